@@ -1,0 +1,1 @@
+"""From a raw biobank extract to an analysis cohort."""

@@ -1,0 +1,1 @@
+"""Arrays to arrays: the estimator and its uncertainty. No pandas, no I/O."""

@@ -1,0 +1,1 @@
+"""Files and frames to checked arrays. The only place that reads users' tables."""

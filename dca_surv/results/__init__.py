@@ -1,0 +1,1 @@
+"""What an analysis returns: frozen values that carry their settings."""

@@ -1,0 +1,52 @@
+"""One thread pool for work that releases the GIL.
+
+Numba's own `parallel=True` is not used: it kills forked children or aborts under concurrent calls.
+"""
+
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import TypeVar
+
+from dca_surv.errors import InputError
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+# Below this many rows, handing work to a thread costs more than it saves.
+_ROWS_WORTH_A_THREAD = 50_000
+_MOST_THREADS_BY_DEFAULT = 8
+_POOL_NAME = "dca_surv"
+
+
+def thread_count() -> int:
+    """How many threads to use: `DCA_SURV_THREADS`, or the cores that this process may run on."""
+    asked = os.environ.get("DCA_SURV_THREADS")
+    if not asked:
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+        return min(cores or 1, _MOST_THREADS_BY_DEFAULT)
+    if not asked.isdecimal() or int(asked) < 1:
+        raise InputError(f"DCA_SURV_THREADS is {asked!r}. Set it to a whole number from 1 up.")
+    return int(asked)
+
+
+@cache
+def _pool(threads: int) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(threads, _POOL_NAME)
+
+
+if hasattr(os, "register_at_fork"):  # a forked child inherits the pool but not its threads
+    os.register_at_fork(after_in_child=_pool.cache_clear)
+
+
+def in_threads(
+    work: Callable[[Item], Result], items: Sequence[Item], rows: int
+) -> Iterator[Result]:
+    """Map `work` over `items` in order. `rows` is about how many rows one item passes over."""
+    # A worker that waited on its own pool could wait for ever.
+    nested = threading.current_thread().name.startswith(_POOL_NAME)
+    if nested or len(items) < 2 or rows < _ROWS_WORTH_A_THREAD or thread_count() == 1:
+        return map(work, items)
+    return _pool(thread_count()).map(work, items)
