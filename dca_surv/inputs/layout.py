@@ -1,0 +1,75 @@
+"""Where the table starts in a text file or sheet, and what separates its cells."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from dca_surv.errors import InputError
+from dca_surv.inputs.cells import MISSING, PADDING
+from dca_surv.inputs.names import is_number_or_date
+
+ROWS_SAMPLED = 60
+# CleverCSV's time grows with its sample, and a biobank row can be 100 kB long.
+_CHARACTERS_SAMPLED = 20_000
+_FEWEST_LINES_SAMPLED = 3
+
+
+@dataclass(frozen=True)
+class Header:
+    """A table's column names, and the position of their row among the rows given."""
+
+    row: int
+    names: list[str]
+
+
+def find_separator(lines: Sequence[str]) -> str:
+    """The separator of these first lines of a file."""
+    lines = [line.replace("\0", "") for line in lines if line.strip(PADDING + ',;"')]
+    candidates = [mark for mark in ",;\t " if 2 * sum(mark in line for line in lines) > len(lines)]
+    if len(candidates) < 2:  # nothing to choose, so a clean file never pays for the import
+        return candidates[0] if candidates else ","
+    import clevercsv
+
+    count = max(_FEWEST_LINES_SAMPLED, _CHARACTERS_SAMPLED // max(map(len, lines)))
+    sample = re.sub(" +", " ", "\n".join(line.strip(" ") for line in lines[:count]))
+    dialect = clevercsv.Detector().detect(sample, delimiters=candidates)
+    if dialect is None or not dialect.delimiter:
+        raise InputError("Its separator is unclear. Save it with commas or tabs between cells.")
+    return dialect.delimiter
+
+
+def find_header(rows: Sequence[Sequence[str]]) -> Header:
+    """The header among a table's first rows: the earliest of those that hold the most names."""
+    filled = {
+        number: [cell.strip(PADDING) for cell in row]
+        for number, row in enumerate(rows)
+        if any(cell.strip(PADDING) for cell in row)
+    }
+    if not filled:
+        raise InputError("It is empty. Check that the export finished.")
+    width = Counter(map(len, reversed(filled.values()))).most_common(1)[0][0]
+    fitting = [number for number, row in filled.items() if len(row) >= width - 1]
+    # A title split at its spaces or commas can have many words, but not the table's width.
+    fitting = [number for number in fitting if len(filled[number]) <= width] or fitting
+    number = max(fitting, key=lambda number: _count_names(filled[number]))
+    names = filled[number]
+    if any(map(is_number_or_date, names)):  # a data row: the header is the odd one, or absent
+        above = [earlier for earlier in filled if earlier <= number]
+        number = max(above, key=lambda number: _count_names(filled[number]))
+        names = filled[number]
+
+    below = [row for later, row in filled.items() if later > number and len(row) == len(names) + 1]
+    if len(names) == width - 1 and below:
+        if len({row[0] for row in below}) < len(below) or not any(row[-1] for row in below):
+            raise InputError(
+                f"Its header has {len(names)} names but its rows have {width} cells. Add the "
+                "missing name, or remove the extra separator from the rows."
+            )
+        names = ["", *names]  # R's write.table gives the row names no heading
+    return Header(number, names)
+
+
+def _count_names(row: Sequence[str]) -> int:
+    values = [cell for cell in row if is_number_or_date(cell)]
+    return sum(cell not in MISSING for cell in row) - len(values) - bool(values)
