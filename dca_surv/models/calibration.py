@@ -1,0 +1,165 @@
+"""How well predicted risks agree with what happened by the horizon."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from dca_surv.errors import InputError
+from dca_surv.inputs.options import Settings, check_settings, whole_number
+from dca_surv.inputs.rows import read_rows
+from dca_surv.models.assessment import Assessment, bar_edges
+from dca_surv.present.summary import Summary, percent
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_MOST_RISK_GROUPS = 100
+_ROWS_PRINTED = 20
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Calibration:
+    """The calibration and accuracy of each model. It holds aggregates only.
+
+    Every frame has `model`; `n` and `events`, the unweighted counts of people and of events by
+    the horizon; and, for a time-to-event outcome, `horizon`.
+
+    Attributes:
+        settings: The options that gave this result.
+        risk_groups: How many groups were asked for. Tied risks can leave fewer.
+        n: People analysed.
+        n_dropped: People left out by `missing="drop"`.
+
+    >>> import dca_surv as dca
+    >>> data = {"risk": [0.1, 0.1, 0.5, 0.5], "event": [0, 0, 0, 1]}
+    >>> dca.calibration(data, "risk", "event").groups()[["n", "predicted", "observed"]]
+       n  predicted  observed
+    0  2        0.1       0.0
+    1  2        0.5       0.5
+    """
+
+    settings: Settings
+    risk_groups: int
+    n: int
+    n_dropped: int
+    _summary: pd.DataFrame
+    _groups: pd.DataFrame
+    _distribution: pd.DataFrame
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row per model: `observed`, `expected`, `scaled_brier`, and `oe_ratio`, `auc` and
+        `brier`, each of those three also with the suffixes `_se`, `_low` and `_high`."""
+        return self._summary.copy()
+
+    def groups(self) -> pd.DataFrame:
+        """A row per `risk_group`, from 1 for the lowest: the mean `predicted` risk, and the
+        `observed` risk with `se`, `ci_low`, `ci_high` and `status`."""
+        return self._groups.copy()
+
+    def distribution(self) -> pd.DataFrame:
+        """A row per histogram bar: its `share` of the population, with risks from `risk_from` up
+        to but not including `risk_to`. The last bar takes the rest, up to and including 1."""
+        return self._distribution.copy()
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Observed against predicted risk by group, over the distribution of risks."""
+        from dca_surv.present.calibration_plot import plot_calibration
+
+        return plot_calibration(self._groups, self._distribution, ax)
+
+    def __repr__(self) -> str:
+        return self._described().text()
+
+    def _repr_html_(self) -> str:
+        return self._described().html()
+
+    def _described(self) -> Summary:
+        def share(value: float) -> str:
+            return "not estimable" if np.isnan(value) else f"{100 * value:.3g}%"
+
+        def interval(row: pd.Series, name: str, digits: int) -> str:
+            value, low, high = (f"{row[name + end]:.{digits}f}" for end in ("", "_low", "_high"))
+            return (
+                "-" if value == "nan" else value if low == "nan" else f"{value} ({low} to {high})"
+            )
+
+        title = f"Calibration in {self.n:,} people ({percent(self.settings.level)} intervals)"
+        if self.n_dropped:
+            title += f"\n{self.n_dropped:,} dropped for missing values."
+        header = ["Model", *["Horizon"] * bool(self.settings.horizons), "Observed", "Expected"]
+        table = [[*header, "Observed / expected", "AUC", "Brier score"]]
+        for _, row in self._summary.head(_ROWS_PRINTED).iterrows():
+            horizon = [f"{row['horizon']:g}"] if self.settings.horizons else []
+            risks = share(row["observed"]), share(row["expected"])
+            measures = (
+                interval(row, "oe_ratio", 2),
+                interval(row, "auc", 3),
+                interval(row, "brier", 4),
+            )
+            table.append([row["model"], *horizon, *risks, *measures])
+        hidden = len(self._summary) - _ROWS_PRINTED
+        return Summary(
+            [title, table, *[f"{hidden:,} more rows are in the full table."] * (hidden > 0)]
+        )
+
+
+def calibration(
+    data: Any,
+    risks: str | Iterable[str] | Mapping[str, str | Mapping[float, str]],
+    event: str,
+    *,
+    time: str | None = None,
+    horizon: float | Iterable[float] | None = None,
+    cause: Any = None,
+    competing: Any = None,
+    no_event: Any = None,
+    weights: str | None = None,
+    prevalence: float | None = None,
+    risk_groups: int = 10,
+    missing: Literal["raise", "drop"] = "raise",
+    level: float = 0.95,
+) -> Calibration:
+    """Compare predicted with observed risk, overall and by risk group, with AUC and Brier score.
+
+    Observed risks come from `decision_curve`'s own estimator. AUC and Brier score weight people
+    by the inverse of their chance of staying in follow-up, and count a competing event as no
+    event. Intervals take the risks as given.
+
+    Args:
+        risk_groups: How many groups of about equal weight to form, up to 100. Equal risks share
+            a group. The other arguments are as for `decision_curve`.
+
+    >>> import dca_surv as dca
+    >>> data = dca.simulate_cohort(20_000)
+    >>> result = dca.calibration(data, "true_risk", "event", time="time", horizon=10, competing=2)
+    >>> result.to_frame()["oe_ratio"].round(1).tolist()
+    [1.0]
+    """
+    settings = check_settings(
+        risks=() if risks is None else risks,
+        event=event,
+        time=time,
+        horizon=horizon,
+        cause=cause,
+        competing=competing,
+        no_event=no_event,
+        weights=weights,
+        prevalence=prevalence,
+        missing=missing,
+        level=level,
+    )
+    if whole_number(risk_groups, "risk_groups", 1) > _MOST_RISK_GROUPS:
+        raise InputError(f"`risk_groups` is over its limit. Pass at most {_MOST_RISK_GROUPS}.")
+    rows = read_rows(data, settings)
+    edges, columns = bar_edges(rows.risks), iter(rows.risks)
+    assessed = []
+    for each in settings.horizons or (None,):
+        assessment = Assessment(rows, settings, each)
+        for model in settings.risks:
+            assessed.append(assessment.frames(model, next(columns), risk_groups, edges))
+    frames = (pd.concat(kind, ignore_index=True) for kind in zip(*assessed, strict=True))
+    people = len(rows.status)
+    return Calibration(settings, int(risk_groups), people, rows.length - people, *frames)

@@ -1,0 +1,139 @@
+"""A formula's columns of numbers, with every constant learned from the training rows."""
+
+from collections.abc import Mapping
+from functools import reduce
+from math import prod
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from dca_surv.errors import InputError
+from dca_surv.inputs.values import is_numeric
+from dca_surv.models.formula import MOST_COLUMNS, Factor, Formula
+from dca_surv.models.predictors import refuse_rows
+from dca_surv.models.transforms import BASES, CATEGORY, POINTWISE, Floats
+
+_MOST_LEVELS = 100
+# A column adds nothing if earlier columns leave less than this share of its variance.
+_REDUNDANT = 1e-11
+
+
+class Design:
+    """The part of a formula's work that learns nothing, done once for all folds."""
+
+    def __init__(self, formula: Formula, frame: pd.DataFrame) -> None:
+        self.terms = formula.terms
+        self.numbers: dict[Factor, Floats] = {}
+        self.codes: dict[Factor, NDArray[np.intp]] = {}
+        for factor in formula.factors:
+            column = frame[factor.column]
+            if _is_category(factor, column):
+                self.codes[factor] = _codes(factor, column)
+            else:
+                self.numbers[factor] = _numbers(factor, column)
+        sizes = {factor: int(codes.max()) + 1 for factor, codes in self.codes.items()}
+        width = sum(prod(sizes.get(factor, factor.size) for factor in term) for term in self.terms)
+        if width > MOST_COLUMNS:
+            raise InputError(
+                f"A formula expands to {width:,} columns, and the limit is {MOST_COLUMNS}. Use "
+                "fewer interactions, or merge categories."
+            )
+
+    def check_levels(self, training: NDArray[np.intp], held_out: NDArray[np.intp]) -> None:
+        """Refuse a category about which a fold's model could know nothing."""
+        for factor, codes in self.codes.items():
+            seen = np.bincount(codes[training], minlength=codes.max() + 1) > 0
+            unseen = np.zeros(len(codes), bool)
+            unseen[held_out] = ~seen[codes[held_out]]
+            fault = "has a category that is in one fold only, so that no model can learn its risk,"
+            remedy = "Merge rare categories, or leave the column out."
+            refuse_rows(unseen, factor.column, fault, remedy)
+
+    def matrices(
+        self, training: NDArray[np.intp], held_out: NDArray[np.intp]
+    ) -> tuple[Floats, Floats]:
+        """Standardised, linearly independent columns for the training and the held-out rows."""
+        rows, size = np.append(training, held_out), len(training)
+        expanded = {
+            factor: [codes[rows] == level for level in range(codes.max(), -1, -1)]
+            for factor, codes in self.codes.items()
+        } | {factor: _expand(factor, values[rows], size) for factor, values in self.numbers.items()}
+        # Every level gets a column, which is right with or without the main effects of an
+        # interaction. The redundant ones go below.
+        columns = [column for term in self.terms for column in _product(term, expanded)]
+        varying = [column for column in columns if column[:size].min() < column[:size].max()]
+        if not varying:
+            raise InputError("A formula's columns are constant in a fold. Use columns that vary.")
+        matrix = np.array(varying, float)
+        matrix -= matrix[:, :size].mean(axis=1, keepdims=True)
+        products = matrix[:, :size] @ matrix[:, :size].T / size
+        spread = np.sqrt(np.diag(products))
+        matrix /= spread[:, None]
+        matrix = matrix[_independent(products / np.outer(spread, spread))]
+        return matrix[:, :size].T, matrix[:, size:].T
+
+
+def _is_category(factor: Factor, column: pd.Series) -> bool:
+    if column.dtype.kind in "mM":
+        raise InputError(f"Column {factor.column!r} holds dates. Convert it to a number first.")
+    if factor.expansion == CATEGORY or is_numeric(column):
+        return factor.expansion == CATEGORY
+    if factor.expansion or factor.pointwise:
+        raise InputError(
+            f"Column {factor.column!r} holds text or categories, but a formula transforms it as "
+            "a number. Convert it to numbers, or use it plain."
+        )
+    return True
+
+
+def _codes(factor: Factor, column: pd.Series) -> NDArray[np.intp]:
+    codes, levels = pd.factorize(column)
+    texts = pd.Series([level for level in levels[:_MOST_LEVELS] if isinstance(level, str)])
+    if factor.expansion is None and pd.to_numeric(texts, errors="coerce").notna().any():
+        raise InputError(
+            f"Column {column.name!r} holds numbers as text, or among text. Convert it to numbers, "
+            "or put it in C() if its values are categories."
+        )
+    if len(levels) > _MOST_LEVELS:
+        raise InputError(
+            f"Column {column.name!r} has {len(levels):,} categories, and the limit is "
+            f"{_MOST_LEVELS}. Merge them, or use the column as a number."
+        )
+    return np.asarray(codes)
+
+
+def _numbers(factor: Factor, column: pd.Series) -> Floats:
+    values: Floats = column.to_numpy(float)
+    refuse_rows(np.isinf(values), column.name, "has an infinite value", "Correct those rows.")
+    known = ~np.isnan(values)
+    for name in factor.pointwise:
+        with np.errstate(all="ignore"):
+            values = POINTWISE[name].apply(values)
+        remedy = f"It needs values {POINTWISE[name].domain}: rescale or clip the column."
+        fault = f"has a value that {name}() cannot take"
+        refuse_rows(known & ~np.isfinite(values), column.name, fault, remedy)
+    return values
+
+
+def _expand(factor: Factor, values: Floats, training_size: int) -> list[Floats]:
+    if factor.expansion is None:
+        return [values]
+    return BASES[factor.expansion].expand(values, values[:training_size], factor.size)
+
+
+def _product(term: tuple[Factor, ...], expanded: Mapping[Factor, list[Floats]]) -> list[Floats]:
+    return reduce(
+        lambda left, right: [one * other for one in left for other in right],
+        (expanded[factor] for factor in term),
+    )
+
+
+def _independent(correlations: Floats) -> list[int]:
+    """The columns that are not combinations of earlier ones."""
+    residual, kept = correlations.copy(), []
+    for column in range(len(residual)):
+        if residual[column, column] > _REDUNDANT:
+            kept.append(column)
+            residual -= np.outer(residual[column], residual[column]) / residual[column, column]
+    return kept

@@ -1,0 +1,24 @@
+"""Sampling weights, given or implied by a case-control sample's prevalence."""
+
+import numpy as np
+
+from dca_surv.errors import InputError
+from dca_surv.estimate.people import EVENT
+from dca_surv.inputs.options import Settings
+from dca_surv.inputs.rows import Rows
+from dca_surv.models.transforms import Floats
+
+
+def population_weights(rows: Rows, settings: Settings) -> Floats | None:
+    """The weights that make the sample stand for its population; None if everyone weighs 1."""
+    if not isinstance(settings.prevalence, float):
+        return rows.weight
+    weight = np.ones(len(rows.status)) if rows.weight is None else rows.weight
+    case = rows.status == EVENT
+    cases, controls = weight[case].sum(), weight[~case].sum()
+    if not (cases and controls):
+        raise InputError("`prevalence` needs both cases and controls, and the data lack one kind.")
+    scale: Floats = np.where(
+        case, settings.prevalence / cases, (1 - settings.prevalence) / controls
+    )
+    return weight * scale

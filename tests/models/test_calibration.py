@@ -1,0 +1,212 @@
+import dataclasses
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import dca_surv as dca
+
+TIMED = {"event": "cad", "time": "time", "horizon": 10}
+COMPETING = {"event": "event", "time": "time", "horizon": 10, "competing": 2}
+TEN = pd.DataFrame(
+    {
+        "risk": [0.9, 0.8, 0.7, 0.6, 0.56, 0.42, 0.32, 0.22, 0.12, 0.04],
+        "time": [1, 2, 3, 7, 8, 4, 6, 9, 2.5, 10],
+        "event": [1, 0, 1, 0, 1, 1, 0, 0, 0, 0],
+    }
+)
+FIVE_YEARS = {"event": "event", "time": "time", "horizon": 5}
+
+
+def summary(data, risk="clinical", **options):
+    return dca.calibration(data, risk, **options).to_frame().iloc[0]
+
+
+def awkward(seed, size=40):
+    """Ties of every kind, competing events and uneven weights."""
+    rng = np.random.default_rng(seed)
+    return pd.DataFrame(
+        {
+            "clinical": rng.integers(1, 10, size) / 10,
+            "time": rng.integers(0, 14, size) * 1.0,
+            "event": rng.integers(0, 3, size),
+            "w": rng.uniform(0.2, 3, size),
+        }
+    )
+
+
+def test_ten_people_by_algebra():
+    result = dca.calibration(TEN, "risk", risk_groups=2, **FIVE_YEARS)
+    row, groups = result.to_frame().iloc[0], result.groups()
+    observed = 1 - 9 / 10 * 6 / 7 * 5 / 6
+    assert (row.n, row.events) == (10, 3)
+    assert (row.observed, row.expected) == pytest.approx((observed, 0.468))
+    assert row.oe_ratio == pytest.approx(observed / 0.468)
+    assert groups.n.tolist() == [5, 5]
+    assert groups.events.tolist() == [1, 2]
+    assert groups.predicted.tolist() == pytest.approx([0.224, 0.712])
+    assert groups.observed.tolist() == pytest.approx([1 / 4, 1 - 4 / 5 * 2 / 3])
+
+    later = 9 / 7  # the weight of each of the seven who outlast the two censorings
+    assert row.auc == pytest.approx((1 + later + later * 3 / 5) / (1 + 2 * later))
+    losses = 0.3**2 + 0.58**2 + 0.6**2 + 0.56**2 + 0.32**2 + 0.22**2 + 0.04**2
+    assert row.brier == pytest.approx((0.1**2 + later * losses) / 10)
+    assert row.scaled_brier == pytest.approx(1 - row.brier / (observed * (1 - observed)))
+
+
+@pytest.mark.parametrize("horizon", [2, 10, 13])
+@pytest.mark.parametrize("digits", [2, 8])
+def test_auc_and_brier_agree_with_scikit_survival(cohort, horizon, digits):
+    metrics = pytest.importorskip("sksurv.metrics")
+    cohort["clinical"] = cohort.clinical.round(digits)
+    outcome = cohort[["cad", "time"]].to_records(index=False)
+    row = summary(cohort, **{**TIMED, "horizon": horizon})
+    auc = metrics.cumulative_dynamic_auc(outcome, outcome, cohort.clinical, [horizon])[0][0]
+    brier = metrics.brier_score(outcome, outcome, 1 - cohort.clinical, [horizon])[1][0]
+    assert (row.auc, row.brier) == pytest.approx((auc, brier), abs=1e-12)
+
+
+def test_binary_measures_agree_with_scikit_learn():
+    metrics = pytest.importorskip("sklearn.metrics")
+    data = awkward(0, 200)
+    row = summary(data, event="event", competing=2, weights="w")
+    given = {"y_true": data.event == 1, "sample_weight": data.w}
+    assert row.auc == pytest.approx(metrics.roc_auc_score(y_score=data.clinical, **given))
+    assert row.brier == pytest.approx(metrics.brier_score_loss(y_proba=data.clinical, **given))
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_censoring_weights_give_back_the_engines_observed_risk(seed):
+    # The Brier score of predicting 0 for everyone is the share of cases.
+    row = summary(awkward(seed).assign(clinical=0), weights="w", **COMPETING)
+    curve = dca.decision_curve(awkward(seed), "clinical", weights="w", thresholds=0, **COMPETING)
+    everyone = curve.to_frame().set_index("model").loc["treat_all"]
+    assert (row.brier, row.observed) == pytest.approx((everyone.net_benefit,) * 2)
+    assert row.brier_se == pytest.approx(everyone.se)
+    assert np.isnan(row.oe_ratio)
+
+
+@pytest.mark.parametrize(
+    ("outcome", "measures"),
+    [
+        (COMPETING, ["auc", "brier"]),
+        ({"event": "event", "competing": 2, "prevalence": 0.1}, ["auc", "brier", "oe_ratio"]),
+    ],
+)
+def test_standard_errors_match_nudging_each_weight(outcome, measures):
+    data = awkward(1, 25)
+    row = summary(data, weights="w", **outcome)
+    nudged = [
+        summary(data.assign(w=data.w * (1 + 1e-6 * (data.index == person))), weights="w", **outcome)
+        for person in data.index
+    ]
+    for measure in measures:
+        influence = [(each[measure] - row[measure]) / 1e-6 for each in nudged]
+        assert row[f"{measure}_se"] == pytest.approx(np.linalg.norm(influence), rel=1e-4)
+        assert row[f"{measure}_low"] < row[measure] < row[f"{measure}_high"]
+
+
+def test_intervals_cover_the_truth_under_censoring_and_deaths():
+    population = dca.simulate_cohort(150_000, risk=0.2, deaths=0.2)
+    risk = np.sort(population.true_risk)
+    below = np.cumsum(1 - risk) / (1 - risk).sum()
+    truth = {
+        "oe_ratio": 1,
+        "auc": (risk * below).sum() / risk.sum(),
+        "brier": np.mean(risk - risk**2),
+    }
+    rows = pd.DataFrame(
+        [summary(population[start::150], "true_risk", **COMPETING) for start in range(150)]
+    )
+    for measure, true in truth.items():
+        assert ((rows[f"{measure}_low"] < true) & (true < rows[f"{measure}_high"])).mean() > 0.9
+        assert rows[f"{measure}_se"].mean() == pytest.approx(rows[measure].std(), rel=0.2)
+
+
+def test_whole_weights_act_as_copies_and_zero_as_absence():
+    data = awkward(2, 200).assign(w=np.arange(200) % 3)
+    weighted = dca.calibration(data, "clinical", weights="w", risk_groups=3, **COMPETING)
+    copied = dca.calibration(
+        data.loc[data.index.repeat(data.w)], "clinical", risk_groups=3, **COMPETING
+    )
+    for table, columns in [
+        ("to_frame", ["observed", "expected", "auc", "brier"]),
+        ("groups", ["predicted", "observed"]),
+        ("distribution", ["share"]),
+    ]:
+        np.testing.assert_allclose(
+            *(getattr(each, table)()[columns] for each in (weighted, copied))
+        )
+
+
+def test_prevalence_undoes_the_oversampling_of_cases(cohort):
+    enriched = pd.concat([cohort, cohort[cohort.cad], cohort[cohort.cad]])
+    found = dca.calibration(enriched, "clinical", "cad", prevalence=cohort.cad.mean())
+    expected = dca.calibration(cohort, "clinical", "cad")
+    for table, columns in [("to_frame", ["oe_ratio", "auc", "brier"]), ("groups", ["observed"])]:
+        np.testing.assert_allclose(*(getattr(each, table)()[columns] for each in (found, expected)))
+
+
+def test_each_horizon_uses_its_own_column(cohort):
+    cohort["early"] = cohort.clinical / 2
+    risks = {"m": {5: "early", 10: "clinical"}, "n": {5: "early", 10: "true_risk"}}
+    both = dca.calibration(cohort, risks, **{**TIMED, "horizon": [5, 10]}).to_frame()
+    for row in both.itertuples():
+        alone = summary(cohort, risks[row.model][row.horizon], **{**TIMED, "horizon": row.horizon})
+        assert (row.oe_ratio, row.auc) == (alone.oe_ratio, alone.auc)
+
+
+@pytest.mark.parametrize("dtype", ["float64", "float32"])
+def test_bars_and_groups_count_everyone_once(dtype):
+    data = pd.DataFrame({"risk": np.array([0.35] * 300 + [0, 0.1, 1], dtype)})
+    data["event"] = data.index % 3 == 2
+    result = dca.calibration(data, "risk", "event")
+    bars = result.distribution().query("n > 0")
+    assert bars.risk_from.tolist() == [0, 0.1, 0.35, 0.36]
+    assert (bars.n.tolist(), bars.events.tolist()) == ([1, 1, 300, 1], [0, 0, 100, 1])
+    assert bars.risk_to.iloc[-1] == 1
+    assert result.groups().n.tolist() == [2, 300, 1]
+
+
+def test_what_cannot_be_estimated_is_nan():
+    groups = dca.calibration(TEN, "risk", risk_groups=5, **FIVE_YEARS).groups()
+    assert groups.observed.isna().tolist() == [False] * 4 + [True]
+    assert groups.status.iloc[-1] == "not_estimable"
+
+    none = summary(TEN.assign(event=0), "risk", **FIVE_YEARS)
+    assert (none.oe_ratio, none.oe_ratio_low) == (0, 0)
+    assert none.oe_ratio_high > 0
+    assert np.isnan([none.auc, none.scaled_brier]).all()
+
+    unfollowed = TEN.assign(w=TEN.time < 2.6)
+    assert summary(unfollowed, "risk", weights="w", **FIVE_YEARS)[["auc", "brier"]].isna().all()
+
+
+def test_the_result_is_frozen_small_and_printable():
+    data = dca.simulate_cohort(20_000)
+    data.loc[0, "clinical"] = np.nan
+    result = dca.calibration(data, {"<b>": "clinical"}, missing="drop", **COMPETING)
+    assert (result.n, result.n_dropped, result.settings.horizons) == (19_999, 1, (10,))
+    assert len(pickle.dumps(result)) < 15_000
+    assert f"{result.to_frame().auc[0]:.3f}" in str(result)
+    assert "1 dropped" in str(result)
+    assert "&lt;b&gt;" in result._repr_html_()
+    with pytest.raises(dataclasses.FrozenInstanceError):
+        result.n = 1
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"risks": "prs"}, "outside 0 to 1"),
+        ({"risks": None}, "risks"),
+        ({"risk_groups": 0}, "risk_groups"),
+        ({"risk_groups": 101}, "risk_groups"),
+        ({"horizon": 20}, "longest follow-up"),
+        ({"prevalence": 0.1}, "weights"),
+    ],
+)
+def test_bad_input_is_refused(cohort, options, message):
+    with pytest.raises(dca.InputError, match=message):
+        dca.calibration(cohort, **{"risks": "clinical", **TIMED, **options})

@@ -1,0 +1,99 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import dca_surv as dca
+
+COMPETING = {"event": "event", "time": "time", "horizon": 10, "competing": 2}
+FOUR = pd.DataFrame(
+    {"a": [0.02, 0.1, 0.2, 0.35], "b": [np.nan, 0.3, 0.05, np.nan], "event": [0, 1, 0, 1]},
+    index=list("wxyz"),
+)
+
+
+@pytest.fixture(scope="module")
+def miscalibrated():
+    pytest.importorskip("lifelines")
+    data = dca.simulate_cohort(20_000, risk=0.15)
+    noise = np.random.default_rng(1).normal(size=len(data))
+    return data.assign(
+        **{"clinical risk": data.clinical**2, "noise": noise, "cad": data.event == 1}
+    )
+
+
+@pytest.mark.parametrize("outcome", [COMPETING, {"event": "cad"}])
+def test_a_useless_score_gets_no_credit_for_repairing_calibration(miscalibrated, outcome):
+    risks = dca.add_score(miscalibrated, risk="clinical risk", score="noise", **outcome)
+    data = miscalibrated.join(risks)
+    with pytest.warns(dca.DataWarning):
+        curve = dca.decision_curve(data, [*risks, "clinical risk"], thresholds=0.15, **outcome)
+    assert curve.compare("with_score", "clinical risk").to_frame().ci_low[0] > 0.01
+    assert abs(curve.compare("with_score", "recalibrated").to_frame().difference[0]) < 0.001
+
+
+def test_a_real_score_recovers_the_true_risks(miscalibrated):
+    risks = dca.add_score(miscalibrated, risk="clinical", score="prs", **COMPETING)
+    assert (risks.recalibrated - miscalibrated.clinical).abs().mean() < 0.01
+    assert (risks.with_score - miscalibrated.true_risk).abs().mean() < 0.01
+
+
+@pytest.mark.parametrize("adjust", ["age + sex", ["age", "sex"]])
+def test_adjustments_enter_both_models(miscalibrated, adjust):
+    data, base = miscalibrated[:2000], "cloglog(clinical) + age + sex"
+    found = dca.add_score(data, risk="clinical", score=["prs", "noise"], adjust=adjust, **COMPETING)
+    models = {"recalibrated": base, "with_score": base + " + prs + noise"}
+    pd.testing.assert_frame_equal(found, dca.cross_fit(data, models, **COMPETING))
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"risk": "sbp"}, "above 0 and below 1"),
+        ({"score": "sex"}, "text"),
+        ({"score": []}, "names of columns"),
+        ({"adjust": "age + prs"}, "also in"),
+        ({"adjust": "age +"}, "'age \\+' ends early"),
+    ],
+)
+def test_add_score_refuses_bad_input(miscalibrated, options, message):
+    with pytest.raises(dca.InputError, match=message):
+        dca.add_score(miscalibrated, **{"risk": "clinical", "score": "prs", **COMPETING, **options})
+
+
+@pytest.mark.parametrize("dtypes", [{}, {"a": "float32"}, {"a": "float32", "b": "float32"}])
+def test_only_those_tested_get_the_second_risk_and_its_harm(dtypes):
+    stages = dca.two_stage(
+        FOUR.astype(dtypes), first="a", second="b", between=(0.1, 0.35), harm=0.02
+    )
+    assert stages.tested.to_dict() == {"w": False, "x": True, "y": True, "z": False}
+    np.testing.assert_allclose(stages.two_stage, [0.02, 0.3, 0.05, 0.35], rtol=1e-6)
+    curve = dca.decision_curve(
+        FOUR.join(stages),
+        "two_stage",
+        "event",
+        thresholds=[0.15, 0.35],
+        harm={"two_stage": "two_stage_harm"},
+    )
+    assert curve.to_frame().net_benefit[:2].tolist() == pytest.approx([0.5 - 0.01, 0.25 - 0.01])
+
+
+def test_a_missing_risk_stays_missing_and_the_whole_range_tests_everyone():
+    data = {"a": [np.nan, 0, 0.5, 1], "b": [0.1, 0.2, np.nan, 0.4]}
+    stages = dca.two_stage(data, first="a", second="b", between=(0, 1))
+    np.testing.assert_array_equal(stages.two_stage, [np.nan, 0.2, np.nan, 0.4])
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"between": (5, 20)}, "between"),
+        ({"between": (0.2, 0.1)}, "between"),
+        ({"between": 0.1}, "between"),
+        ({"harm": -1}, "harm"),
+        ({"second": "percent"}, "not a risk"),
+    ],
+)
+def test_two_stage_refuses_bad_input(options, message):
+    given = {"first": "a", "second": "b", "between": (0.1, 0.3), **options}
+    with pytest.raises(dca.InputError, match=message):
+        dca.two_stage(FOUR.assign(percent=FOUR.b * 100), **given)
