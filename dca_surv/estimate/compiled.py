@@ -1,0 +1,35 @@
+"""How the hot loops are compiled."""
+
+from collections.abc import Callable
+from typing import Any, TypeAlias, TypeVar, cast
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+Floats: TypeAlias = NDArray[np.float64]
+Integers: TypeAlias = NDArray[np.integer[Any]]
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def kernel(function: Function) -> Function:
+    """Compile a loop that Python calls, and cache it on disk where that is possible."""
+    try:
+        return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
+    except RuntimeError:  # no writable folder, as in research enclaves
+        return cast(Function, numba.njit(**_OPTIONS)(function))
+
+
+def part(function: Function) -> Function:
+    """Compile a piece that only kernels call."""
+    options = _OPTIONS | {"no_cpython_wrapper": True, "forceinline": True}
+    return cast(Function, numba.njit(**options)(function))
+
+
+def read_only(values: NDArray[Any], dtype: type = np.float64) -> NDArray[Any]:
+    """The one array type that kernels take users' columns as: every other compiles again."""
+    view: NDArray[Any] = np.ascontiguousarray(values, dtype).view()
+    view.flags.writeable = False
+    return view

@@ -1,0 +1,72 @@
+"""What follows from the joint normal distribution of several estimates: bands, and the EVPI."""
+
+from collections.abc import Mapping
+from itertools import combinations
+
+import numpy as np
+
+from dca_surv.estimate.compiled import Floats
+from dca_surv.estimate.net_benefit import gap
+from dca_surv.estimate.sample import Sample
+from dca_surv.estimate.uncertainty import Estimate, critical_value
+
+_POOLS = 4096
+_BAND_DRAWS = 10_000
+_EVPI_DRAWS = 50_000
+
+
+def band_critical_value(
+    sample: Sample, contrast: Mapping[int, float], estimate: Estimate, level: float, seed: int
+) -> float:
+    """The z at which intervals hold at all thresholds at once, for a sum of signed strategies."""
+    rng = np.random.default_rng(seed)
+    in_use = estimate.spread() > 0  # neither exact nor not estimable
+    if np.count_nonzero(in_use) < 2:
+        return critical_value(level)
+    influence = [estimate.gain[None], estimate.loss[None]]
+    for share, stratum in zip(sample.shares, sample.strata, strict=True):
+        # Rows pooled with random signs keep their covariance, at a cost that does not grow with
+        # the square of the thresholds for each row. Up to _POOLS rows, it is exact.
+        rows = stratum.tally.canonical.rows
+        pools = min(rows, _POOLS)
+        signs, pool = rng.integers(2, size=rows) * 2.0 - 1, np.arange(rows) % pools
+        terms = (
+            sign * stratum.pooled_influence(strategy, signs, pool, pools)
+            for strategy, sign in contrast.items()
+            if strategy < len(sample.harm) - 1  # treat-none is a constant
+        )
+        influence.append(share * np.asarray(sum(terms)))
+    standard = np.vstack(influence)[:, in_use]
+    standard /= np.linalg.norm(standard, axis=0)
+    noise = rng.standard_normal((_BAND_DRAWS, standard.shape[1]), np.float32)
+    largest = np.abs(noise @ _root(standard.T @ standard).astype(np.float32)).max(axis=1)
+    return max(float(np.quantile(largest, level)), critical_value(level))
+
+
+def expected_value_of_perfect_information(sample: Sample, seed: int) -> Floats:
+    """By threshold: the mean of the best strategy's net benefit, less the best mean."""
+    strategies, thresholds = sample.net_benefit.shape
+    variance = sample.variance
+    covariance = np.zeros((thresholds, strategies, strategies))
+    covariance[:, range(strategies), range(strategies)] = variance.T
+    for a, b in combinations(range(strategies - 1), 2):
+        covariance[:, a, b] = covariance[:, b, a] = (
+            variance[a] + variance[b] - sample.paired_variance(a, b)
+        ) / 2
+    noise = np.random.default_rng(seed).standard_normal((strategies, _EVPI_DRAWS))
+    evpi = np.full(thresholds, np.nan)
+    for k in np.flatnonzero(~np.isnan(sample.net_benefit).any(axis=0)):
+        means, root = sample.net_benefit[:, k], _root(covariance[k])
+        # Measured from the present choice, so that every draw is a regret of 0 or more.
+        best = means.argmax()
+        behind, swings = (means - means[best])[:, None], (root - root[best]) @ noise
+        evpi[k] = np.mean([(behind + sign * swings).max(axis=0).mean() for sign in (1, -1)])
+    return gap(evpi, np.zeros(thresholds))
+
+
+def _root(covariance: Floats) -> Floats:
+    """The symmetric square root, which exists even when some estimates are the same."""
+    values, vectors = np.linalg.eigh(covariance)
+    values[values < 1e-13 * values[-1]] = 0
+    root: Floats = (vectors * np.sqrt(values)) @ vectors.T
+    return root

@@ -1,0 +1,125 @@
+"""People reduced to what a decision curve needs, and the merging of those who are alike."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, fields, replace
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dca_surv.estimate.compiled import Floats, Integers
+from dca_surv.estimate.ranks import count_reached, distinct, moved, sort_by_code
+
+CENSORED, EVENT, COMPETING = 0, 1, 2
+
+
+@dataclass(frozen=True)
+class People:
+    """Rows that each stand for one person or, once merged, for several who are alike.
+
+    Attributes:
+        status: `CENSORED` (for a binary outcome, no event), `EVENT` or `COMPETING`.
+        time: Follow-up; None for a binary outcome.
+        group: The index of the row's subgroup; None without subgroups.
+        bins: For each risk column, how many thresholds the risk reaches.
+        weight: The sum of the row's weights; None if every person weighs 1.
+        square: The sum of their squares; None if that follows from the other fields.
+        count: The people in the row; None if there is one in each.
+        harms: For each harm column, the row's weighted sum.
+    """
+
+    status: Integers
+    time: Floats | None = None
+    group: Integers | None = None
+    bins: tuple[Integers, ...] = ()
+    weight: Floats | None = None
+    square: Floats | None = None
+    count: Floats | None = None
+    harms: tuple[Floats, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.status)
+
+    def map(self, change: Callable[[NDArray[Any]], NDArray[Any]]) -> "People":
+        """The same change made to every column."""
+        return _combine([self], lambda columns: change(columns[0]))
+
+    def amounts(self) -> tuple[Floats | None, Floats | None, Floats | None]:
+        """Weight, squared weight and count of each row, or three Nones if all of them are 1."""
+        if self.weight is None:
+            return self.count, self.count, self.count
+        square = self.weight**2 if self.square is None else self.square
+        return self.weight, square, np.ones(len(self)) if self.count is None else self.count
+
+    def split(self, labels: Integers, label_count: int) -> list["People"]:
+        """One set of people for each label."""
+        places, starts = sort_by_code(labels.astype(np.uint32), label_count)
+        ordered = self.map(lambda column: moved(column, places))
+        return [ordered.between(start, end) for start, end in pairwise(starts)]
+
+    def between(self, start: int, end: int) -> "People":
+        return self.map(lambda column: column[start:end])
+
+
+def _combine(
+    parts: Sequence[People], join: Callable[[Sequence[NDArray[Any]]], NDArray[Any]]
+) -> People:
+    columns: dict[str, Any] = {}
+    for field in fields(People):
+        values = [getattr(part, field.name) for part in parts]
+        if isinstance(values[0], tuple):
+            columns[field.name] = tuple(join(each) for each in zip(*values, strict=True))
+        elif values[0] is not None:
+            columns[field.name] = join(values)
+    return People(**columns)
+
+
+def concatenated(parts: Sequence[People]) -> People:
+    """All the rows of `parts`, which are either all merged or all unmerged."""
+    return parts[0] if len(parts) == 1 else _combine(parts, np.concatenate)
+
+
+def merged(people: People) -> People:
+    """One row for each distinct group, time, status and bins, in that order."""
+    key = _row_key(people)
+    order = np.argsort(key)
+    key = key[order]
+    firsts = np.flatnonzero(np.append(True, key[1:] != key[:-1])[: len(key)])
+    del key
+
+    def total(column: Floats) -> Floats:
+        return np.add.reduceat(column[order], firsts)
+
+    weight, square, _ = (None, None, None) if people.weight is None else people.amounts()
+    kept = order[firsts]
+    alike = People(people.status, people.time, people.group, people.bins)
+    return replace(
+        alike.map(lambda column: column[kept]),
+        weight=None if weight is None else total(weight),
+        square=None if square is None else total(square),
+        count=np.diff(firsts, append=float(len(order)))
+        if people.count is None
+        else total(people.count),
+        harms=tuple(map(total, people.harms)),
+    )
+
+
+def _row_key(people: People) -> Integers:
+    """An integer for each row that is equal only for rows that are alike."""
+    time_rank = None
+    if people.time is not None and len(people):
+        time_rank = count_reached(people.time, distinct(people.time), np.dtype(np.uint32))
+    key = np.zeros(len(people), np.int64)
+    span = 1
+    for column in (people.group, time_rank, people.status, *people.bins):
+        if column is None:
+            continue
+        values = int(column.max(initial=0)) + 1
+        if span * values >= 2**63:
+            used, key = np.unique(key, return_inverse=True)
+            span = len(used)
+        key *= values
+        key += column
+        span *= values
+    return key

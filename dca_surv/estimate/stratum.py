@@ -1,0 +1,122 @@
+"""Net benefit and its covariance in one set of people who were sampled alike.
+
+Strategies are numbered as the models are, followed by treat-all and treat-none.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from dca_surv.estimate.compiled import Floats, Integers
+from dca_surv.estimate.derivatives import Overlap, pooled, walk
+from dca_surv.estimate.net_benefit import net_benefit, odds
+from dca_surv.estimate.tally import Tally
+from dca_surv.threads import in_threads
+
+TREAT_ALL, TREAT_NONE = -2, -1
+
+
+def with_references(by_model: Floats) -> Floats:
+    """From [..., model, everyone and then each threshold] to [..., strategy, threshold]."""
+    *outer, models, columns = by_model.shape
+    result = np.zeros((*outer, models + 2, columns - 1))
+    result[..., :models, :] = by_model[..., 1:]
+    result[..., TREAT_ALL, :] = by_model[..., :1, 0]
+    return result
+
+
+@dataclass(frozen=True)
+class Stratum:
+    """`sums` is each strategy's `Overlap` with itself, as [field, strategy, threshold]."""
+
+    tally: Tally
+    thresholds: Floats
+    sums: Floats
+
+    @staticmethod
+    def of(tally: Tally, thresholds: Floats) -> "Stratum":
+        walks = in_threads(lambda bins: walk(tally, bins), tally.bins, tally.rows)
+        sums = np.stack(list(walks), axis=1)
+        # Each model adds the weights in its own order. One total makes "everyone" exactly everyone.
+        totals = sums[:2, :, :1]
+        sums[:2] = np.where(sums[:2] == totals, totals[:, :1], sums[:2])
+        return Stratum(tally, thresholds, with_references(sums))
+
+    @cached_property
+    def own(self) -> Overlap:
+        return Overlap(*self.sums)
+
+    @cached_property
+    def weight(self) -> float:
+        """NaN if there is nobody, so that nothing is estimable."""
+        return float(self.own.weight[TREAT_ALL, 0]) or np.nan
+
+    @cached_property
+    def positive(self) -> Floats:
+        share = self.own.weight / self.weight
+        share[TREAT_NONE] = 0
+        return share
+
+    @cached_property
+    def tp_rate(self) -> Floats:
+        return self.positive * self.own.risk
+
+    @cached_property
+    def fp_rate(self) -> Floats:
+        return self.positive * (1 - self.own.risk)
+
+    @cached_property
+    def _derivative(self) -> tuple[Floats, Floats, Floats]:
+        """The total weight times the derivative of net benefit by one person's weight.
+
+        It is `negative` for a negative, and `positive + slope x` for a positive whose derivative
+        of the risk is x.
+        """
+        benefit = net_benefit(self.tp_rate, self.fp_rate, self.thresholds)
+        per_positive = net_benefit(self.own.risk, 1 - self.own.risk, self.thresholds)
+        return -benefit, per_positive - benefit, self.own.weight * (1 + odds(self.thresholds))
+
+    @cached_property
+    def variance(self) -> Floats:
+        """The infinitesimal-jackknife variance of every strategy's net benefit."""
+        every = slice(None)
+        variance = np.maximum(self._covariance(every, every, self.own), 0)
+        variance[TREAT_NONE] = 0
+        return variance
+
+    def paired_variance(self, a: int, b: int) -> Floats:
+        """The variance of the difference between two strategies, neither of them treat-none."""
+        both = Overlap(*walk(self.tally, self.tally.bins_of(a), self.tally.bins_of(b))[:, 1:])
+        variance = self.variance[a] + self.variance[b] - 2 * self._covariance(a, b, both)
+        # Rounding must not give two strategies that agree on everyone a standard error.
+        disagree = self.own.count[a] + self.own.count[b] > 2 * both.count
+        paired: Floats = np.maximum(variance, 0) * disagree
+        return paired
+
+    def _covariance(self, a: int | slice, b: int | slice, both: Overlap) -> Floats:
+        own = self.own
+        a_negative, a_positive, a_slope = (term[a] for term in self._derivative)
+        b_negative, b_positive, b_slope = (term[b] for term in self._derivative)
+        only_a, only_b = own.square[a] - both.square, own.square[b] - both.square
+        neither = own.square[TREAT_ALL] - own.square[a] - only_b
+        total: Floats = (
+            both.square * a_positive * b_positive
+            + only_a * a_positive * b_negative
+            + only_b * a_negative * b_positive
+            + neither * a_negative * b_negative
+            + a_slope * (both.first * b_positive + (own.first[a] - both.first) * b_negative)
+            + b_slope * (both.second * a_positive + (own.first[b] - both.second) * a_negative)
+            + a_slope * b_slope * both.product
+        )
+        return total / self.weight**2
+
+    def pooled_influence(self, strategy: int, signs: Floats, pool: Integers, pools: int) -> Floats:
+        """Weight x derivative of net benefit, signed and summed in each pool of canonical rows."""
+        tally = self.tally.canonical
+        multiplier = signs * np.sqrt(np.asarray(tally.square))
+        totals, derivatives = pooled(tally, tally.bins_of(strategy), multiplier, pool, pools)
+        negative, positive, slope = (term[strategy] for term in self._derivative)
+        flagged = totals[:, 1:]
+        influence = negative * (totals[:, :1] - flagged) + positive * flagged
+        return (influence + slope * np.nan_to_num(derivatives[:, 1:])) / self.weight

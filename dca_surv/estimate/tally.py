@@ -1,0 +1,112 @@
+"""People to bins and outcome codes, sorted so that one walk back from the horizon meets them.
+
+The horizon and the event times before it cut time into slots. Slot 0 starts at the horizon, slot 1
+at the last event time before it, and so on back to time 0. A person's outcome code is
+3 x slot + status, and everyone followed past the horizon has code 0.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dca_surv.estimate.compiled import Floats, Integers, kernel, read_only
+from dca_surv.estimate.people import CENSORED, People, merged
+from dca_surv.estimate.ranks import count_reached, distinct, moved, sort_by_code
+
+
+@dataclass(frozen=True)
+class Tally:
+    """Rows in the order of their outcome codes.
+
+    Attributes:
+        starts: The row at which each code starts, and the number of rows.
+        bins: For each model, how many thresholds each row's risk reaches.
+        weight, square, count: As in `People.amounts`.
+        thresholds: How many thresholds there are, which is the highest bin.
+    """
+
+    starts: Integers
+    bins: tuple[Integers, ...]
+    weight: Floats | None
+    square: Floats | None
+    count: Floats | None
+    thresholds: int
+
+    @property
+    def rows(self) -> int:
+        return int(self.starts[-1])
+
+    def by_outcome(self, amount: Floats | None) -> Floats:
+        """The rows' amounts (1 each for None) in total: followed, event, competing, censored."""
+        by_code = np.diff(self.starts).astype(np.float64)
+        if amount is not None:
+            in_use = by_code > 0
+            by_code[in_use] = np.add.reduceat(amount, self.starts[:-1][in_use].astype(np.intp))
+        return np.array([by_code[0], by_code[1::3].sum(), by_code[2::3].sum(), by_code[3::3].sum()])
+
+    def bins_of(self, strategy: int) -> Integers:
+        """A model's bins or, past the last model, those of treat-all and then of treat-none."""
+        if strategy < len(self.bins):
+            return self.bins[strategy]
+        reached = self.thresholds if strategy == len(self.bins) else 0
+        return np.full(self.rows, reached, self.bins[0].dtype)
+
+    @cached_property
+    def canonical(self) -> "Tally":
+        """Merged rows in a fixed order, so that a seed means the same however the data came."""
+        code_count = len(self.starts) - 1
+        codes = np.repeat(np.arange(code_count, dtype=np.uint32), np.diff(self.starts))
+        rows = merged(People(codes, None, None, self.bins, self.weight, self.square, self.count))
+        starts = np.searchsorted(rows.status, np.arange(code_count + 1)).astype(np.uint32)
+        return Tally(starts, rows.bins, *rows.amounts(), self.thresholds)
+
+
+def risk_bins(risk: NDArray[Any], edges: Floats) -> Integers:
+    """How many thresholds each risk reaches, in the smallest type that holds them."""
+    return count_reached(risk, edges, np.min_scalar_type(len(edges)))
+
+
+def tally(people: People, horizon: float, thresholds: int) -> Tally:
+    """Sort `people` by outcome code."""
+    codes: Integers
+    if people.time is None:
+        codes, slots = people.status.astype(np.uint32), 1
+    else:
+        codes, slots = _outcome_codes(
+            read_only(people.time), read_only(people.status, np.int8), horizon
+        )
+    places, starts = sort_by_code(codes, 3 * slots)
+    needed = replace(people, time=None, group=None, harms=(), status=np.empty(0, np.int8))
+    ordered = needed.map(lambda column: moved(column, places))
+    return Tally(
+        starts, ordered.bins, *replace(ordered, status=people.status).amounts(), thresholds
+    )
+
+
+def _outcome_codes(time: Floats, status: Integers, horizon: float) -> tuple[Integers, int]:
+    event_times = np.empty(len(time) + 1)
+    found = _collect_event_times(time, status, horizon, event_times)
+    slot_starts = np.append(distinct(event_times[:found]), horizon)
+    codes = count_reached(time, slot_starts, np.dtype(np.uint32))
+    _reached_to_codes(codes, len(slot_starts), time, status, horizon)
+    return codes, len(slot_starts) + 1
+
+
+@kernel
+def _collect_event_times(time: Floats, status: Integers, horizon: float, found: Floats) -> int:
+    count = 0
+    for row in range(len(time)):
+        found[count] = time[row]  # kept only if the count moves on, which saves a branch
+        count += (status[row] != CENSORED) & (time[row] < horizon)
+    return count
+
+
+@kernel
+def _reached_to_codes(
+    reached: Integers, slots: int, time: Floats, status: Integers, horizon: float
+) -> None:
+    for row in range(len(time)):
+        reached[row] = 3 * (slots - reached[row]) + status[row] * (time[row] <= horizon)
