@@ -60,10 +60,10 @@ def simulate_cohort(
     hazard_at_mean_score = -np.log1p(-risk) / horizon * clinical_ratio
     death_hazard = -np.log1p(-deaths) / horizon * np.exp(0.09 * (age - 55) + 0.6 * smoker - 0.38)
 
-    def hazard(score: NDArray[np.float64]) -> NDArray[np.float64]:
+    def hazard(score: NDArray[np.float64] | float) -> NDArray[np.float64]:
         return hazard_at_mean_score * np.exp(_LOG_HAZARD_RATIO_PER_SD_OF_SCORE * score)
 
-    def risk_by_horizon(score: NDArray[np.float64]) -> NDArray[np.float64]:
+    def risk_by_horizon(score: NDArray[np.float64] | float) -> NDArray[np.float64]:
         either = hazard(score) + death_hazard
         return np.asarray(hazard(score) / either * -np.expm1(-either * horizon))
 

@@ -1,0 +1,72 @@
+"""The text of the curve command's options, as the library's values."""
+
+from collections.abc import Sequence
+from decimal import Decimal
+from typing import Any
+
+from dca_surv.errors import InputError
+
+
+def thresholds(text: str | None) -> list[float] | None:
+    """Numbers and START:STOP:STEP ranges, separated by commas."""
+    from dca_surv.inputs.limits import refuse_over_limit
+
+    if text is None:
+        return None
+    values: list[Decimal] = []
+    for part in text.split(","):
+        try:
+            numbers = [Decimal(each) for each in part.split(":")]
+            start, stop, step = numbers if len(numbers) > 1 else (*numbers, *numbers, Decimal(1))
+            count = int((stop - start) / step) + 1 if step > 0 and stop >= start else 0
+        except (ArithmeticError, ValueError):
+            count = 0
+        if not count:
+            raise InputError(
+                f"Cannot read {part!r} in --thresholds. Write a list such as 0.05,0.1 or a rising "
+                "range such as 0.01:0.3:0.005."
+            )
+        refuse_over_limit("thresholds", len(values) + count, "Use a larger step.")
+        values += [start + index * step for index in range(count)]
+    return [float(value) for value in values]
+
+
+def risks(texts: Sequence[str], columns: Sequence[str]) -> dict[str, Any]:
+    """COLUMN, LABEL=COLUMN, or LABEL@HORIZON=COLUMN once for each horizon."""
+    models: dict[str, Any] = {}
+    for text in texts:
+        label, equals, column = text.partition("=")
+        if text in columns or not equals:
+            label, column = text, text
+        name, at, horizon = label.rpartition("@")
+        if label != column and at and isinstance(key := number_or_text(horizon), float):
+            by_horizon = models.setdefault(name, {})
+            if isinstance(by_horizon, dict) and by_horizon.setdefault(key, column) == column:
+                continue
+        elif models.setdefault(label, column) == column:
+            continue
+        raise InputError(f"--risk gives {label!r} two columns. Give each model its own label.")
+    return models
+
+
+def by_name(texts: Sequence[str], flag: str) -> dict[str, float | str] | None:
+    """NAME=VALUE pairs."""
+    pairs = [text.rpartition("=") for text in texts]
+    values = {name: number_or_text(value) for name, equals, value in pairs if equals}
+    if len(values) < len(texts):
+        raise InputError(f"Write each {flag} as NAME=VALUE, and name each once.")
+    return values or None
+
+
+def prevalence(texts: Sequence[str]) -> Any:
+    """One number, or GROUP=NUMBER for each group."""
+    if len(texts) == 1 and "=" not in texts[0]:
+        return number_or_text(texts[0])
+    return by_name(texts, "--prevalence")
+
+
+def number_or_text(text: str) -> float | str:
+    try:
+        return float(text)
+    except ValueError:
+        return text

@@ -1,0 +1,49 @@
+"""The `dca-surv` command."""
+
+import re
+import warnings
+from typing import Any
+
+import click
+
+from dca_surv.cli.curve import curve
+from dca_surv.errors import DataWarning, InputError
+
+
+class _PlainErrors(click.Group):
+    """Bad input ends in one message, and suspect input in one line, with no traceback."""
+
+    def invoke(self, ctx: click.Context) -> Any:
+        with warnings.catch_warnings():
+            warnings.simplefilter("default", DataWarning)
+            warnings.showwarning = _show_warning
+            try:
+                return super().invoke(ctx)
+            except InputError as error:
+                raise click.ClickException(_in_flags(str(error), self, ctx)) from None
+
+
+def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+    click.echo(f"Warning: {message}", err=True)
+
+
+def _in_flags(message: str, group: click.Group, ctx: click.Context) -> str:
+    """The library's message, with its options spelt as the flags of the command that ran."""
+    for option in group.commands[ctx.invoked_subcommand or ""].params:
+        if isinstance(option, click.Option):
+            flag = option.opts[0]
+            message = message.replace(f"`{option.name}`", flag)
+            message = re.sub(rf"(?<![\w'-]){option.name}='?([\w.-]*\w)'?", rf"{flag} \1", message)
+    return message
+
+
+@click.group(cls=_PlainErrors, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="dca_surv")
+def main() -> None:
+    """Decision curves: does acting on a risk model beat treating everyone, or no one?
+
+    Everything runs offline. Start with `dca-surv demo`.
+    """
+
+
+main.add_command(curve)

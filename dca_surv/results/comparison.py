@@ -1,0 +1,119 @@
+"""The paired difference between two strategies."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from dca_surv.estimate.compiled import Floats
+from dca_surv.estimate.joint import band_critical_value
+from dca_surv.estimate.net_benefit import ratio
+from dca_surv.estimate.uncertainty import Estimate
+from dca_surv.inputs.limits import refuse_over_limit
+from dca_surv.inputs.options import Settings, whole_number
+from dca_surv.results.panel import Columns, Panel, interval_columns, long_frame, status
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Comparison:
+    """Net benefit of `first` minus that of `second`, in the same people.
+
+    Made by `DecisionCurve.compare`.
+    """
+
+    settings: Settings
+    first: str
+    second: str
+    _panels: tuple[Panel, ...]
+    _differences: tuple[Estimate, ...]
+    _band_values: tuple[float, ...] | None = None
+
+    @staticmethod
+    def _of(settings: Settings, panels: tuple[Panel, ...], a: int, b: int) -> "Comparison":
+        differences = tuple(panel.uncertainty.difference(a, b) for panel in panels)
+        names = settings.strategies
+        return Comparison(settings, names[a], names[b], panels, differences)
+
+    @property
+    def _pair(self) -> tuple[int, int]:
+        names = self.settings.strategies
+        return names.index(self.first), names.index(self.second)
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row per threshold, and per horizon and group where they apply.
+
+        `prob_better` is the probability that `first` has the higher net benefit. `test_tradeoff`
+        is the people tested per net true positive gained; it is NaN where nothing is gained.
+        """
+        frames = []
+        for index, (panel, estimate) in enumerate(
+            zip(self._panels, self._differences, strict=True)
+        ):
+            columns = difference_columns(panel, estimate, *self._pair, self.settings.level)
+            if self._band_values:
+                band = estimate.interval(self._band_values[index])
+                columns["band_low"], columns["band_high"] = band
+            frames.append(columns)
+        return long_frame(self._panels, frames)
+
+    def bands(self, seed: int = 0) -> "Comparison":
+        """This comparison with `band_low` and `band_high`, which hold at all thresholds at once."""
+        seed = check_band_request(self.settings, seed)
+        contrast = dict(zip(self._pair, (1.0, -1.0), strict=True))
+        values = tuple(
+            band_critical_value(panel.sample, contrast, estimate, self.settings.level, seed)
+            for panel, estimate in zip(self._panels, self._differences, strict=True)
+        )
+        return replace(self, _band_values=values)
+
+    def plot(
+        self, ax: "Axes | None" = None, *, smooth: bool = False, harm_benefit: bool = False
+    ) -> Any:
+        """Draw the difference. The options and the result are as in `DecisionCurve.plot`."""
+        from dca_surv.present.plots import plot_difference
+
+        frame = self.to_frame()
+        return plot_difference(frame, self.first, self.second, ax, smooth, harm_benefit)
+
+    def __repr__(self) -> str:
+        from dca_surv.present.summary import comparison_summary
+
+        return comparison_summary(self).text()
+
+    def _repr_html_(self) -> str:
+        from dca_surv.present.summary import comparison_summary
+
+        return comparison_summary(self).html()
+
+
+def check_band_request(settings: Settings, seed: Any) -> int:
+    refuse_over_limit("thresholds in a band", len(settings.thresholds), "Use a coarser grid.")
+    return whole_number(seed, "seed", 0)
+
+
+def difference_columns(panel: Panel, estimate: Estimate, a: int, b: int, level: float) -> Columns:
+    replicates = None if panel.replicates is None else panel.replicates.difference(a, b)
+    difference = estimate.value
+    better = _above_zero(estimate) if replicates is None else replicates.above_zero()
+    columns = {
+        "threshold": panel.sample.thresholds,
+        "difference": difference,
+        **interval_columns(estimate, replicates, level),
+        "prob_better": np.where(np.isnan(difference), np.nan, better),
+        "test_tradeoff": 1 / np.where(difference > 0, difference, np.nan),
+        "status": status(difference, estimate.sparse),
+    }
+    if replicates is not None:
+        columns["replicates_not_estimable"] = replicates.not_estimable()
+    return columns
+
+
+def _above_zero(estimate: Estimate) -> Floats:
+    """From the normal distribution behind the 95% interval, so that the two agree."""
+    z = ratio(estimate.value + estimate.gain - estimate.loss, estimate.spread())
+    return np.array([math.erfc(-each / math.sqrt(2)) / 2 for each in z.tolist()])

@@ -1,0 +1,81 @@
+"""One group at one horizon, and the columns that all frames of estimates share."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from dca_surv.estimate.bootstrap import Replicates
+from dca_surv.estimate.compiled import Floats
+from dca_surv.estimate.sample import Sample
+from dca_surv.estimate.uncertainty import Estimate, Uncertainty, critical_value
+
+Columns: TypeAlias = dict[str, Any]
+_STATUSES = np.array(["ok", "sparse", "not_estimable"], object)
+
+
+@dataclass(frozen=True)
+class Panel:
+    """`labels` holds `horizon` and `group`, where they apply."""
+
+    labels: Mapping[str, Hashable]
+    sample: Sample
+    replicates: Replicates | None = None
+
+    @cached_property
+    def uncertainty(self) -> Uncertainty:
+        return Uncertainty(self.sample)
+
+    @cached_property
+    def outcomes(self) -> NDArray[np.int64]:
+        """People followed to the horizon event-free, with the event, competing, and censored."""
+        tallies = [stratum.tally for stratum in self.sample.strata]
+        counts: Floats = np.sum([tally.by_outcome(tally.count) for tally in tallies], axis=0)
+        return counts.astype(np.int64)
+
+
+def status(value: Floats, sparse: NDArray[np.bool_]) -> NDArray[np.object_]:
+    return _STATUSES[np.where(np.isnan(value), 2, sparse)]
+
+
+def interval_columns(estimate: Estimate, replicates: Replicates | None, level: float) -> Columns:
+    """`se`, `ci_low` and `ci_high`, from the replicates if there are any."""
+    low, high = estimate.interval(critical_value(level))
+    if replicates is None:
+        return {"se": np.sqrt(estimate.variance), "ci_low": low, "ci_high": high}
+    # Resampling cannot show people who were never seen, so where few decide the result, the
+    # interval is at least the default one. It always holds its estimate, or is NaN with it.
+    few = estimate.sparse | (estimate.variance < estimate.gain**2 + estimate.loss**2)
+    least, most = replicates.interval(level)
+    return {
+        "se": np.where(np.isnan(estimate.value), np.nan, replicates.se()),
+        "ci_low": np.minimum(least, np.where(few, low, estimate.value)),
+        "ci_high": np.maximum(most, np.where(few, high, estimate.value)),
+    }
+
+
+def long_frame(panels: Sequence[Panel], columns: Sequence[Columns]) -> pd.DataFrame:
+    """Each panel's columns broadcast together and laid end to end, followed by its labels."""
+    labelled = [
+        each | {name: _cell(label) for name, label in panel.labels.items()}
+        for panel, each in zip(panels, columns, strict=True)
+    ]
+    shapes = [np.broadcast(*each.values()).shape for each in labelled]
+    ends = np.cumsum([0, *map(np.prod, shapes)]).astype(int)
+    frame = {}
+    for name in labelled[0]:
+        values = [np.asarray(each[name]) for each in labelled]
+        column = np.empty(ends[-1], np.result_type(*{each.dtype for each in values}))
+        for index, each in enumerate(values):
+            column[ends[index] : ends[index + 1]].reshape(shapes[index])[...] = each
+        frame[name] = column
+    result = pd.DataFrame(frame, copy=False)
+    return result if "group" not in frame else result.infer_objects()
+
+
+def _cell(label: Hashable) -> NDArray[Any]:
+    return np.array(label, float if isinstance(label, float) else object)
