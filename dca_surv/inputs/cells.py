@@ -175,8 +175,8 @@ def place(faulty: NDArray[np.bool_], values: Column | None = None, rows_before: 
     """Say how many rows are at fault and which is first, with a hint of its value but no ID."""
     first, count = int(faulty.argmax()), int(faulty.sum())
     where = (
-        f"in {count:,} of {rows_before + len(faulty):,} rows read, "
-        f"first in data row {rows_before + first + 1:,}"
+        f"in {count:,} of {rows_before + len(faulty):,} rows read; "
+        f"the first is row {rows_before + first:,}, counting from 0"
     )
     if values is None:
         return where

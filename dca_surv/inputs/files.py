@@ -142,7 +142,7 @@ def faults_of(path: Path) -> Iterator[None]:
             raise InputError("It is a pipe or device, which cannot be read twice. Save it first.")
         yield
     except InputError as error:
-        raise InputError(f"{path}: {error}") from None
+        raise InputError(f"{path}: {str(error).removeprefix(f'{path}: ')}") from None
     except (OSError, UnicodeError, pa.ArrowInvalid) as error:
         raise InputError(f"{path}: {getattr(error, 'strerror', None) or typed.DAMAGED}") from None
 

@@ -1,0 +1,68 @@
+"""The rules that turn each person's dates into a time, an outcome or a reason for exclusion."""
+
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dca_surv.biobank.request import Request
+from dca_surv.biobank.timeline import Moments, Rows, Timeline, Times
+from dca_surv.errors import DataWarning
+
+CENSORED, EVENT, DIED_FIRST = 0, 1, 2
+
+
+@dataclass(frozen=True)
+class FollowUp:
+    """Each row's outcome, which means something only if no exclusion applies to the row."""
+
+    years: Times
+    outcome: NDArray[np.int64]
+    exclusions: dict[str, Rows]  # in the order in which they are applied
+
+
+def follow_up(timeline: Timeline, request: Request, withdrawn: Rows) -> FollowUp:
+    """Apply the rules of docs/extracts.md to every row."""
+    baseline = timeline.known(request.baseline)
+    never = Moments(np.full(len(baseline), np.nan), *np.zeros((2, len(baseline)), dtype=bool))
+    event, death, lost = (
+        timeline.moments(flags) if flags else never
+        for flags in (request.event, request.death, request.lost)
+    )
+    end = _end(timeline, request, needed=~withdrawn & ~np.isnan(baseline))
+
+    last = np.fmin(np.fmin(death.when, lost.when), end)
+    had_event = event.when <= last
+    outcome = np.where(had_event, EVENT, np.where(death.when == last, DIED_FIRST, CENSORED))
+    years = (np.where(had_event, event.when, last) - baseline) / timeline.units_per_year
+
+    exclusions = {
+        "No baseline": np.isnan(baseline),
+        "Prevalent at baseline": event.when <= baseline,
+        "Date unknown": event.undated | death.undated | lost.undated | np.isneginf(last),
+        # Someone with another of the events is a case, whatever would bar them as a control.
+        "Excluded control (event flag missing)": event.unflagged & np.isnan(event.when),
+        "Flag for death or loss missing": death.unflagged | lost.unflagged,
+        "End of follow-up missing": np.isnan(end),
+        "No follow-up after baseline": last <= baseline,
+    }
+    dropped_outcomes = np.isnan(end) & ~withdrawn & (np.fmin(event.when, death.when) > baseline)
+    if dropped_outcomes.any():
+        warnings.warn(
+            f"{dropped_outcomes.sum():,} people with an event or death have no end of follow-up "
+            f"in column {request.end_column!r} and are excluded, which may lower the risks. If "
+            "the column is empty because follow-up ended that way, fill it in.",
+            DataWarning,
+            stacklevel=2,
+        )
+    return FollowUp(years, outcome, exclusions)
+
+
+def _end(timeline: Timeline, request: Request, needed: Rows) -> Times:
+    if request.end_column is None:
+        return np.full(len(needed), timeline.point(request.end))
+    if isinstance(request.end, Mapping):
+        return timeline.by_region(request.end_column, request.end, needed)
+    return timeline.known(request.end_column)

@@ -1,0 +1,174 @@
+"""An extract's dates or ages as numbers on one scale, with placeholders taken for what they are."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from dca_surv.biobank.sources import Table
+from dca_surv.errors import InputError
+from dca_surv.inputs import cells
+from dca_surv.inputs.dates import DateColumn, day_number, settle_order
+from dca_surv.inputs.names import fold, listed, nearest
+
+Times = NDArray[np.float64]
+Rows = NDArray[np.bool_]
+
+DAYS_PER_YEAR = 365.25
+_OLDEST = 130
+_VALUES_SAMPLED = 1000
+
+# UK Biobank's data coding 819. Exports with codes replaced hold the sentence.
+_AROUND_BIRTH = ("1901-01-01", "1902-02-02", "1903-03-03")
+_UNKNOWN = ("1900-01-01", "1909-09-09", "2037-07-07")
+_SENTENCES = {
+    "code has no event date": "1900-01-01",
+    "code has event date before participant s date of birth": "1901-01-01",
+    "code has event date matching participant s date of birth": "1902-02-02",
+    "code has event date after participant s date of birth and falls in the same": "1903-03-03",
+    "code has event date in the future": "2037-07-07",
+}
+
+
+@dataclass(frozen=True)
+class Moments:
+    """When something happened to each person."""
+
+    when: Times  # NaN for never or unknown; minus infinity for around birth
+    undated: Rows  # it happened, but the extract does not say when
+    unflagged: Rows  # its flag is missing, so it may or may not have happened
+
+
+class Timeline:
+    """The time columns of an extract. The baseline column decides between dates and ages."""
+
+    def __init__(self, table: Table, names: Sequence[str], date_order: str | None) -> None:
+        self._table = table
+        self.is_ages = _holds_ages(table.stored(names[0]))
+        self.units_per_year = 1.0 if self.is_ages else DAYS_PER_YEAR
+        if self.is_ages:
+            return
+        self._dates = {
+            name: DateColumn.read(table.stored(name), name, _placeholder_of) for name in names
+        }
+        for column in self._dates.values():
+            column.refuse_unreadable()
+        self._day_first = settle_order(self._dates.values(), date_order, self._other_date_columns)
+
+    def moments(self, flags: Mapping[str, str | None]) -> Moments:
+        """The earliest of several columns, each counted only where its flag, if any, is 1."""
+        size = len(self._table.stored(next(iter(flags))))
+        when, undated, unflagged = np.full(size, np.nan), *np.zeros((2, size), dtype=bool)
+        for name, flag_name in flags.items():
+            times = self._ages(name) if self.is_ages else self._dates[name].days(self._day_first)
+            happened = ~np.isnan(times)
+            if flag_name is not None:
+                flag = self._flag(flag_name)
+                happened = flag == 1
+                unflagged |= np.isnan(flag)
+            if not self.is_ages:
+                times[np.isin(times, _days(_UNKNOWN))] = np.nan
+                times[np.isin(times, _days(_AROUND_BIRTH))] = -np.inf
+            undated |= happened & np.isnan(times)
+            when = np.fmin(when, np.where(happened, times, np.nan))
+        return Moments(when, undated, unflagged)
+
+    def known(self, name: str) -> Times:
+        """A column in which a placeholder is as good as missing."""
+        when = self.moments({name: None}).when
+        return np.where(np.isfinite(when), when, np.nan)
+
+    def point(self, value: Any) -> float:
+        """One date, or one age, that the user typed."""
+        if self.is_ages:
+            if re.match(cells.NUMBER, str(value)) and 0 < float(value) <= _OLDEST:
+                return float(value)
+        elif (day := day_number(value)) is not None:
+            return day
+        scale = ("ages", "an age") if self.is_ages else ("dates", "a date as YYYY-MM-DD")
+        raise InputError(
+            f"`end_of_follow_up` has {value!r}. The baseline holds {scale[0]}, so pass {scale[1]} "
+            f"or a column of {scale[0]}. {nearest(str(value), self._table.names)}".strip()
+        )
+
+    def by_region(self, name: str, ends: Mapping[Any, Any], needed: Rows) -> Times:
+        """Each person's end from their region's. Only the `needed` rows must have one."""
+        end_of = {_region(region): self.point(end) for region, end in ends.items()}
+        if len(end_of) < len(ends):
+            raise InputError("`end_of_follow_up` names one region twice. Give each one date.")
+        stored = cells.as_text(self._table.stored(name)).fill_null("")
+        regions = pc.unique(stored).to_pylist()
+        codes = np.asarray(pc.index_in(stored, pa.array(regions)))
+        times = np.array([end_of.get(_region(region), np.nan) for region in regions])[codes]
+        if (lacking := needed & np.isnan(times)).any():
+            absent = [regions[code] for code in np.unique(codes[lacking])]
+            # A column with a different value in most rows may be the IDs.
+            are_regions = len(regions) <= max(len(ends) + 1, len(stored) // 2)
+            raise InputError(
+                f"Column {name!r} has a region with no end of follow-up {cells.place(lacking)}. "
+                f"Add a date for {listed(absent) if are_regions else 'each'} to `end_of_follow_up`."
+            )
+        return times
+
+    def _ages(self, name: str) -> Times:
+        if not _holds_ages(self._table.stored(name)):
+            raise InputError(
+                f"Column {name!r} does not hold ages, as the baseline does. Give every column as "
+                "ages, or every column as dates."
+            )
+        ages = self._table.numbers(name)
+        if (impossible := (ages < 0) | (ages > _OLDEST)).any():
+            raise InputError(
+                f"Column {name!r} has a number that is no age in years (0 to {_OLDEST}) "
+                f"{cells.place(impossible)}. Leave missing ages empty or NA. Write calendar years "
+                "and a spreadsheet's serial dates as YYYY-MM-DD."
+            )
+        return ages
+
+    def _flag(self, name: str) -> Times:
+        flag = self._table.numbers(name)
+        if (other := ~np.isnan(flag) & (flag != 0) & (flag != 1)).any():
+            raise InputError(
+                f"Column {name!r} is a flag, but is not 0, 1 or missing {cells.place(other)}. "
+                "Recode it, and check the order: {date or age column: flag column}."
+            )
+        return flag
+
+    def _other_date_columns(self) -> Iterator[DateColumn]:
+        used = set(map(self._table.find, self._dates))
+        names = self._table.names
+        others = [name for name in names if name not in used and names.count(name) == 1]
+        for batch in self._table.batches(others) if others else ():
+            for name in others:
+                stored = cells.decoded(batch[name])
+                is_text = pa.types.is_string(stored.type) or pa.types.is_large_string(stored.type)
+                if is_text and cells.matches(stored, r"^\s*\d\d?[-/.]\d\d?[-/.]\d{4}").any():
+                    column = DateColumn.read(stored, name, _placeholder_of)
+                    if not column.unreadable.any():
+                        yield column
+
+
+def _holds_ages(column: cells.Column) -> bool:
+    sample = cells.as_text(column.drop_null().slice(0, _VALUES_SAMPLED)).drop_null()
+    numbers = cells.matches(sample, cells.NUMBER) & ~cells.matches(sample, r"^\d{8}(\.0+)?$")
+    return bool(2 * numbers.sum() >= len(sample))
+
+
+def _placeholder_of(text: str) -> str:
+    if text[0].isdigit():
+        return text
+    words = " ".join(re.findall(r"[a-z]+", text.casefold()))
+    return next((date for start, date in _SENTENCES.items() if words.startswith(start)), text)
+
+
+def _days(dates: Sequence[str]) -> NDArray[np.int64]:
+    return np.array(dates, "datetime64[D]").astype(np.int64)
+
+
+def _region(label: object) -> str:
+    return re.sub(r"^(\d+)[.,]0+$", r"\1", fold("" if label is None else label))
