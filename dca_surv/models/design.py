@@ -22,8 +22,10 @@ _REDUNDANT = 1e-11
 class Design:
     """The part of a formula's work that learns nothing, done once for all folds."""
 
-    def __init__(self, formula: Formula, frame: pd.DataFrame) -> None:
-        self.terms = formula.terms
+    def __init__(self, formula: Formula, frame: pd.DataFrame, uncorrelated: bool) -> None:
+        """Making columns `uncorrelated` changes a penalised model or a tree, but a plain
+        regression only converges more surely."""
+        self.terms, self.uncorrelated = formula.terms, uncorrelated
         self.numbers: dict[Factor, Floats] = {}
         self.codes: dict[Factor, NDArray[np.intp]] = {}
         for factor in formula.factors:
@@ -70,7 +72,11 @@ class Design:
         products = matrix[:, :size] @ matrix[:, :size].T / size
         spread = np.sqrt(np.diag(products))
         matrix /= spread[:, None]
-        matrix = matrix[_independent(products / np.outer(spread, spread))]
+        correlations = products / np.outer(spread, spread)
+        kept = _independent(correlations)
+        matrix = matrix[kept]
+        if self.uncorrelated:
+            matrix = np.linalg.inv(np.linalg.cholesky(correlations[np.ix_(kept, kept)])) @ matrix
         return matrix[:, :size].T, matrix[:, size:].T
 
 

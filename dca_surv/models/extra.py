@@ -26,7 +26,7 @@ def library_errors(problem: str) -> Iterator[None]:
         yield
     except InputError:
         raise
-    except (ValueError, TypeError, ArithmeticError) as error:
+    except (ValueError, TypeError, LookupError, ArithmeticError, RuntimeWarning) as error:
         raise InputError(
             f"{problem} ({type(error).__name__}). Look for missing values, text where numbers are "
             "needed, a wrong number of columns, or too few events for so many predictors."

@@ -18,6 +18,12 @@ from dca_surv.models.from_sklearn import check_sklearn, final_estimator, is_surv
 from dca_surv.models.predict import is_lifelines
 from dca_surv.models.transforms import Floats
 
+# They concern standard errors, median survival, a column's unit and lifelines' use of pandas.
+_LIFELINES_WARNINGS_THAT_SPARE_RISKS = (
+    "(?s).*(weights are not integers|Approximating using|very low variance"
+    "|observed=False|lexsort depth)"
+)
+
 
 @dataclass(frozen=True)
 class Target:
@@ -79,7 +85,9 @@ def fit(estimator: Any, predictors: pd.DataFrame, target: Target, seed: int) -> 
         outcome["event"], outcome["time"] = target.happened, target.time
     route = [layer.steps[-1][0] for layer in layers(model) if isinstance(layer, Pipeline)]
     weights = {} if target.weight is None else {"__".join([*route, "sample_weight"]): target.weight}
-    return model.fit(predictors, outcome, **weights)
+    model.fit(predictors, outcome, **weights)
+    check_sklearn(model)  # a search may have chosen settings that were not there to check before
+    return model
 
 
 def nelson_aalen(target: Target) -> tuple[Floats, Floats, NDArray[np.intp]]:
@@ -99,7 +107,6 @@ def nelson_aalen(target: Target) -> tuple[Floats, Floats, NDArray[np.intp]]:
 
 def _fit_lifelines(estimator: Any, predictors: pd.DataFrame, target: Target) -> Any:
     from lifelines import CoxPHFitter
-    from lifelines.exceptions import StatisticalWarning
 
     from dca_surv.models.from_lifelines import has_step_baseline
 
@@ -118,9 +125,8 @@ def _fit_lifelines(estimator: Any, predictors: pd.DataFrame, target: Target) -> 
     if target.weight is not None:
         columns["__weight"], options["weights_col"] = target.weight, "__weight"
     with warnings.catch_warnings():
-        # Neither its standard errors under weights nor its use of pandas bears on the risks.
-        warnings.filterwarnings("ignore", "(?s).*weights", StatisticalWarning)
-        warnings.filterwarnings("ignore", "The default of observed=False", FutureWarning)
+        warnings.filterwarnings("ignore", _LIFELINES_WARNINGS_THAT_SPARE_RISKS)
+        warnings.filterwarnings("error", "Newton-Raphson failed")
         return model.fit(predictors.assign(**columns), "__time", "__event", **options)
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from formulaic.errors import DataMismatchWarning
+from formulaic.errors import DataMismatchWarning, FactorEncodingError
 from lifelines import AalenAdditiveFitter, CoxPHFitter, CoxTimeVaryingFitter
 from lifelines.fitters import RegressionFitter
 from lifelines.utils import CensoringType
@@ -46,14 +46,22 @@ def lifelines_columns(model: Any) -> list[str]:
 
 def lifelines_hazard(model: Any, times: Floats) -> Hazard:
     hazard = _cox(model, times) if has_step_baseline(model) else _parametric(model, times)
+    # Given as plain numbers, a column that was fitted as categories would silently be misread.
+    columns = lifelines_columns(model)
+    categorical = {
+        name: "category"
+        for source in model.regressors.mappings.values()
+        for name, (_, state) in getattr(source, "encoder_state", {}).items()
+        if "categories" in state and name in columns
+    }
 
     def with_known_categories(people: pd.DataFrame) -> Floats:
         with warnings.catch_warnings():
             # Left alone, a new category would get the reference category's risk.
             warnings.simplefilter("error", DataMismatchWarning)
             try:
-                return hazard(people.reset_index(drop=True))
-            except DataMismatchWarning:
+                return hazard(people.reset_index(drop=True).astype(categorical))
+            except (DataMismatchWarning, FactorEncodingError):
                 raise _unseen("category") from None
 
     return with_known_categories

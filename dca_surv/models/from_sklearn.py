@@ -88,7 +88,7 @@ def _classifier_problem(model: Any) -> str | None:
     reweighted = any(
         name.endswith("class_weight")
         and value is not None
-        and (isinstance(value, str) or set(value.values()) != {1})
+        and (not isinstance(value, dict) or set(value.values()) != {1})
         for name, value in settings.items()
     )
     if reweighted or any(hasattr(step, "fit_resample") for step in steps):

@@ -45,7 +45,11 @@ def out_of_fold_risks(
         others.setdefault(splitting.groups, "label")
     frame = read_predictors(data, [name for r in recipes.values() for name in r.columns], others)
     cohort = _Cohort(frame, recipes, settings, splitting)
-    designs = {label: Design(r.formula, frame) for label, r in recipes.items() if r.formula}
+    designs = {
+        label: Design(recipe.formula, frame, uncorrelated=recipe.estimator is None)
+        for label, recipe in recipes.items()
+        if recipe.formula
+    }
     for fold in cohort.folds():
         _check_training(fold.event)
         for design in designs.values():

@@ -253,6 +253,13 @@ def test_a_file_and_named_outcomes_give_the_same_risks(cohort, tmp_path):
     np.testing.assert_allclose(found, risks(cohort, TRUE_MODEL, **COMPETING), atol=1e-9)
 
 
+@OUTCOMES
+def test_strongly_correlated_columns_converge(outcome):
+    data = dca.simulate_cohort(1500, risk=0.3, deaths=0.1).eval("cad = event == 1")
+    found = risks(data, "spline(age, 4) * sex + prs", **outcome)
+    assert np.corrcoef(found, data.true_risk)[0, 1] > 0.8
+
+
 def test_a_category_without_events_gets_a_low_risk_and_one_warning(cohort):
     cohort["rare"] = ~cohort.cad & (cohort.index < 40)
     with pytest.warns(dca.DataWarning, match="'m'.*converge") as caught:
@@ -275,6 +282,9 @@ def test_a_category_without_events_gets_a_low_risk_and_one_warning(cohort):
         ("C(alone)", TIMED, "one fold"),
         ("constant", TIMED, "constant"),
         ("date", TIMED, "dates"),
+        ("spline(written)", TIMED, "text"),
+        ("written", TIMED, "numbers as text"),
+        ("copy_of_time", TIMED, "could not be fitted"),
         ("age", {**TIMED, "folds": 1}, "folds"),
         ("age", {**TIMED, "folds": 2.5}, "folds"),
         ("age", {**TIMED, "repeats": 10**6}, "repeats"),
@@ -299,6 +309,8 @@ def test_bad_input_is_refused(cohort, model, options, message):
     data = cohort.assign(
         alone=cohort.index == 7,
         constant=0.1,
+        written=cohort.age.round(-1).astype(str),
+        copy_of_time=cohort.time.rank(),
         blank=cohort.half.mask(cohort.index > 9),
         date=pd.Timestamp("2010-01-01"),
     )

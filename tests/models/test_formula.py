@@ -101,8 +101,11 @@ def natural_splines():
         ("scale(x):z", [(X - X[TRAINING].mean()) * Z]),
     ],
 )
-def test_a_design_spans_exactly_the_stated_columns(formula, expected):
-    design = np.vstack(Design(parse_formula(formula), FRAME).matrices(TRAINING, HELD_OUT))
+@pytest.mark.parametrize("uncorrelated", [False, True])
+def test_a_design_spans_exactly_the_stated_columns(formula, expected, uncorrelated):
+    design = np.vstack(
+        Design(parse_formula(formula), FRAME, uncorrelated).matrices(TRAINING, HELD_OUT)
+    )
     expected = np.column_stack(expected).astype(float)
     assert design.shape == expected.shape
     design = np.column_stack([np.ones(300), design])

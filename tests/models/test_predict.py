@@ -140,6 +140,18 @@ def test_every_kind_of_table_gives_the_same_risks(cohort, tmp_path):
         np.testing.assert_allclose(dca.predict_risk(model, table, horizon=10), expected)
 
 
+@pytest.mark.parametrize("dtype", ["int64", "float64", "Int64"])
+def test_a_column_fitted_as_categories_is_read_as_categories(cohort, dtype):
+    cohort["band"] = pd.Categorical(np.digitize(cohort.age, [50, 60]))
+    model = lifelines_cox(cohort, "band + sex")
+    expected = breslow_risk(cohort, model.predict_log_partial_hazard(cohort), 10)
+    people = cohort.astype({"band": dtype, "sex": "string"})
+    for rows in (cohort.band == 2, cohort.band.notna()):
+        np.testing.assert_allclose(
+            dca.predict_risk(model, people[rows], horizon=10), expected[rows]
+        )
+
+
 def test_a_model_fitted_to_an_array_reads_columns_by_position(cohort):
     model = Cox().fit(cohort[COLUMNS].to_numpy(), outcome(cohort))
     expected = breslow_risk(cohort, cohort[COLUMNS] @ model.coef_, 10)
@@ -248,6 +260,7 @@ def test_people_unlike_the_training_data_are_refused(cohort):
     plain, stratified = lifelines_cox(cohort), lifelines_cox(cohort, "prs", strata="sex")
     for model, people, message in [
         (plain, cohort.assign(sex="M"), "category"),
+        (plain, cohort.assign(sex=cohort.male), "category"),
         (stratified, cohort.assign(sex="M"), "stratum"),
         (plain, cohort.drop(columns="prs"), "prs"),
         (plain, cohort.assign(prs=cohort.prs.mask(cohort.index == 3)), "prs.*row 3"),
