@@ -1,0 +1,52 @@
+"""Figures to bytes and files: without a display, and the same on every run."""
+
+import io
+import threading
+import warnings
+from collections.abc import Callable
+from contextvars import copy_context
+from typing import Any
+
+import matplotlib
+import numpy as np
+from matplotlib import pyplot
+
+from dca_surv.present.layout import figure_of, off_screen
+from dca_surv.present.writing import PathLike, figure_format, replacing
+
+_PRINT_DPI = 300
+_OMITTED_METADATA = {
+    "png": ("Software",),
+    "svg": ("Creator", "Date", "Format", "Type"),
+    "pdf": ("Creator", "Producer", "CreationDate"),
+}
+_SETTINGS: Any = {
+    "svg.hashsalt": "dca_surv",  # else the ids are random
+    "svg.fonttype": "none",  # text stays text, for copy editors and screen readers
+    "pdf.fonttype": 42,  # journals refuse the default, Type 3
+}
+_one_at_a_time = threading.Lock()  # the settings are global while they last
+
+
+def render(draw: Callable[[], Any], format: str) -> bytes:
+    """The figure of the Axes that `draw` returns, as "png", "svg" or "pdf". It is then closed."""
+    format = figure_format(f"figure.{format}")
+    context, output = copy_context(), io.BytesIO()
+    context.run(off_screen.set, True)
+    with _one_at_a_time, matplotlib.rc_context(_SETTINGS), warnings.catch_warnings():
+        if format == "svg":  # the viewer's fonts draw the letters, not Matplotlib's
+            warnings.filterwarnings("ignore", "Glyph .* missing from")
+        figure = figure_of(np.ravel(context.run(draw))[0])
+        try:
+            metadata = dict.fromkeys(_OMITTED_METADATA[format])
+            figure.savefig(output, format=format, dpi=_PRINT_DPI, metadata=metadata)
+        finally:
+            pyplot.close(figure)
+    return output.getvalue()
+
+
+def save_figure(draw: Callable[[], Any], path: PathLike) -> None:
+    """Write the figure as PNG, SVG or PDF, as the name says."""
+    content = render(draw, figure_format(path))
+    with replacing(path) as draft:
+        draft.write_bytes(content)

@@ -1,0 +1,123 @@
+"""Where panels and their legend go, in a new figure or in the caller's."""
+
+import math
+from collections.abc import Sequence
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from matplotlib import pyplot
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.legend import Legend
+from matplotlib.transforms import Bbox
+
+from dca_surv.errors import InputError
+
+MOST_PANELS = 48
+# Set while a figure is drawn for a file, which needs no window and no place in pyplot's list.
+off_screen = ContextVar("off_screen", default=False)
+_INCHES_BY_COLUMNS = {1: (6.0, 4.0), 2: (3.6, 2.8), 3: (2.7, 2.4)}
+_SMALLEST_PANEL_INCHES = (2.4, 2.2)
+_AXIS_LABEL_DEPTH = 4.4  # in the legend's font size
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """The Axes to draw on, in reading order. `columns` is None if they are the caller's."""
+
+    axes: list[Axes]
+    columns: int | None
+
+    def result(self) -> Any:
+        """The Axes, or a flat array of them if there are several."""
+        return self.axes[0] if len(self.axes) == 1 else np.array(self.axes, object)
+
+    def label(self, x: str, y: str) -> None:
+        """Name the axes: once for a grid of ours, and on each of the caller's."""
+        if self._is_grid:
+            self._figure.supylabel(y, fontsize="medium")
+        for ax in self.axes[-(self.columns or len(self.axes)) :]:
+            ax.set_xlabel(x)
+        for ax in [] if self._is_grid else self.axes:
+            ax.set_ylabel(y)
+
+    def legend(self, handles: Sequence[Artist]) -> None:
+        """Put the legend under the panels, where it can cover no data, and make room for it."""
+        figure = self._figure
+        room = figure.bbox if self._is_grid else self.axes[-1].bbox
+        for columns in range(min(len(handles), 4), 0, -1):
+            legend = self._legend(handles, math.ceil(len(handles) / -(-len(handles) // columns)))
+            size = legend.get_window_extent()
+            if size.width <= room.width or columns == 1:
+                break
+            legend.remove()
+        if self.columns:
+            figure.set_figheight(figure.get_figheight() + size.height / figure.dpi)
+        elif size.y0 < 0:
+            self._raise_floor(-size.y0)
+
+    @property
+    def _figure(self) -> Figure:
+        return figure_of(self.axes[0])
+
+    @property
+    def _is_grid(self) -> bool:
+        return self.columns is not None and len(self.axes) > 1
+
+    def _legend(self, handles: Sequence[Artist], columns: int) -> Legend:
+        options: dict[str, Any] = {
+            "handles": handles,
+            "ncols": columns,
+            "frameon": False,
+            "fontsize": "small",
+            "handlelength": 3.4,
+            "columnspacing": 1.5,
+        }
+        if self._is_grid:
+            return self._figure.legend(loc="outside lower center", **options)
+        return self.axes[-1].legend(
+            loc="upper center", bbox_to_anchor=(0.5, 0), borderaxespad=_AXIS_LABEL_DEPTH, **options
+        )
+
+    def _raise_floor(self, pixels: float) -> None:
+        """Take the room from the caller's Axes, as a colour bar does."""
+        whole = Bbox.union([ax.bbox for ax in self.axes])
+        kept = max(1 - pixels / whole.height, 0.4)
+        top = max(ax.get_position().y1 for ax in self.axes)
+        for ax in self.axes:
+            left, bottom, width, height = ax.get_position().bounds
+            ax.set_position((left, top - kept * (top - bottom), width, kept * height))
+            ax.set_in_layout(True)  # set_position has just withdrawn it from any layout engine
+
+
+def sheet(ax: Any, panels: int = 1, columns: int = 1) -> Sheet:
+    """The caller's Axes, checked, or else a new figure with that many panels."""
+    if panels > MOST_PANELS:
+        raise InputError(
+            f"Too many panels for one figure: {panels:,}, and the limit is {MOST_PANELS}. "
+            "Use fewer groups in `by` or fewer horizons; the tables can hold them all."
+        )
+    if ax is not None:
+        given = list(np.ravel(np.array(ax, object)))
+        if len(given) != panels or not all(isinstance(each, Axes) for each in given):
+            wanted = "one Matplotlib Axes" if panels == 1 else f"an array of {panels} Axes"
+            raise InputError(
+                f"This figure has {panels} panel{'s' * (panels > 1)}. Pass {wanted} as `ax`, "
+                "or leave `ax` out."
+            )
+        return Sheet(given, None)
+    rows = math.ceil(panels / columns)
+    width, height = _INCHES_BY_COLUMNS.get(columns, _SMALLEST_PANEL_INCHES)
+    create: Any = Figure if off_screen.get() else pyplot.figure
+    figure = create(figsize=(columns * width, rows * height), layout="constrained")
+    grid = figure.add_gridspec(rows, columns)
+    return Sheet([figure.add_subplot(grid[index]) for index in range(panels)], columns)
+
+
+def figure_of(ax: Axes) -> Figure:
+    """The whole figure, even if the Axes is in a subfigure."""
+    owner: Any = ax.figure
+    return owner.figure

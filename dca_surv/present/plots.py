@@ -1,0 +1,256 @@
+"""Decision curves, differences and consequences, drawn from their frames alone."""
+
+import math
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.ticker import FuncFormatter
+
+from dca_surv.errors import InputError
+from dca_surv.estimate.net_benefit import odds
+from dca_surv.present import style, view
+from dca_surv.present.layout import sheet
+from dca_surv.present.traces import Trace, Values, draw_traces, legend_handles
+
+_REFERENCE_PENS = {"treat_all": style.SOLID_REFERENCE, "treat_none": style.DASHED_REFERENCE}
+_TITLE_CHARACTERS_PER_INCH = 11
+_THRESHOLDS_PER_SMOOTHING_STEP = 9
+
+
+@dataclass(frozen=True)
+class _Kind:
+    """`columns` maps each column to its panel's title. `signal` fades where curves say no more."""
+
+    axis_label: str
+    columns: dict[str, str]
+    signal: Callable[[pd.DataFrame], pd.Series]
+    gains_first: bool = True
+    per: int = 1
+
+
+def _benefit_signal(rows: pd.DataFrame) -> pd.Series:
+    benefit = rows["net_benefit"] + rows["harm"]
+    return benefit.mask(rows["model"] == "treat_all", benefit.clip(lower=0))
+
+
+def _event_signal(rows: pd.DataFrame) -> pd.Series:
+    return rows["events_flagged"].mask(rows["model"] == "treat_all")
+
+
+def _difference_signal(rows: pd.DataFrame) -> pd.Series:
+    # Against treat-all the difference grows without end, long after the question is settled.
+    size = rows["difference"].abs()
+    return size.where(size < np.minimum(0.7 * odds(rows["threshold"]), 0.3))
+
+
+_CONSEQUENCES = {
+    "flagged": "People flagged",
+    "flagged_without_event": "Flagged without an event",
+    "events_flagged": "Events flagged",
+    "events_missed": "Events missed",
+}
+_KINDS = {
+    "net_benefit": _Kind("Net benefit", {"net_benefit": ""}, _benefit_signal),
+    "standardized": _Kind(
+        "Standardized net benefit", {"standardized_net_benefit": ""}, _benefit_signal
+    ),
+    "avoided": _Kind(
+        "Net interventions avoided per 1,000",
+        {"net_intervention_avoided": ""},
+        _benefit_signal,
+        per=1000,
+    ),
+    "consequences": _Kind("Per 1,000 people", _CONSEQUENCES, _event_signal, gains_first=False),
+}
+_DIFFERENCE = _Kind(
+    "Difference in net benefit", {"difference": ""}, _difference_signal, gains_first=False
+)
+
+
+def plot_curve(
+    frame: pd.DataFrame,
+    kind: str = "net_benefit",
+    ax: Any = None,
+    smooth: bool = False,
+    harm_benefit: bool = False,
+) -> Any:
+    """Draw `curve.to_frame()`, or for "consequences" `curve.consequences()`.
+
+    Returns the Axes, or a flat array of them in the frame's order if there are several panels.
+    Rows whose status is neither "ok" nor "sparse" are gaps, and have no effect on the picture.
+    """
+    if not isinstance(kind, str) or kind not in _KINDS:
+        raise InputError(
+            f"There is no plot of kind {kind!r}. Choose from {', '.join(map(repr, _KINDS))}, "
+            "or for a difference use `curve.compare(a, b).plot()`."
+        )
+    return _plot(frame, _KINDS[kind], ax, smooth, harm_benefit)
+
+
+def plot_difference(
+    frame: pd.DataFrame,
+    first: str,
+    second: str,
+    ax: Any = None,
+    smooth: bool = False,
+    harm_benefit: bool = False,
+) -> Any:
+    """Draw `comparison.to_frame()`, which holds `first` minus `second`, as `plot_curve` does."""
+    name = f"{style.strategy_name(first)} minus {style.strategy_name(second)}"
+    return _plot(frame.assign(model=name), _DIFFERENCE, ax, smooth, harm_benefit)
+
+
+def _plot(frame: pd.DataFrame, kind: _Kind, ax: Any, smooth: bool, harm_benefit: bool) -> Any:
+    models = [name for name in frame["model"].unique() if name not in _REFERENCE_PENS]
+    pens = dict(zip(models, style.model_pens(len(models)), strict=True)) | _REFERENCE_PENS
+    parts = _parts(frame)
+    page = sheet(ax, len(parts) * len(kind.columns), _grid_columns(list(parts), len(kind.columns)))
+    axes = dict(zip([(key, c) for key in parts for c in kind.columns], page.axes, strict=True))
+
+    drawn, right, smoothed = [], 0.0, False
+    # Groups share their scales, to be compared by eye. Horizons do not: risk grows with time.
+    for horizon in dict.fromkeys(horizon for horizon, _ in parts):
+        peers = {key: rows for key, rows in parts.items() if key[0] == horizon}
+        shown = _thresholds_shown(list(peers.values()), kind)
+        reach = len(shown) // _THRESHOLDS_PER_SMOOTHING_STEP if smooth else 0
+        right, smoothed = max(right, shown[-1]), smoothed or reach > 0
+        for column, quantity in kind.columns.items():
+            panels = {
+                key: [trace.smoothed(reach) for trace in _traces(rows, column, kind.per, pens)]
+                for key, rows in peers.items()
+            }
+            together = [trace for traces in panels.values() for trace in traces]
+            limits = view.y_limits(together, shown[-1], gains_first=kind.gains_first)
+            for key, traces in panels.items():
+                each = axes[key, column]
+                each.set(xlim=view.x_limits(shown), ylim=limits)
+                draw_traces(each, traces, len(shown))
+                _dress(each, shown, _title(key, quantity), harm_benefit)
+                _explain_if_empty(each, traces, peers[key])
+            drawn += together
+    page.label("Threshold probability", kind.axis_label)
+    page.legend(legend_handles(drawn, right, smoothed))
+    return page.result()
+
+
+def _parts(frame: pd.DataFrame) -> dict[tuple[Any, Any], pd.DataFrame]:
+    """The rows of each horizon and group (None where there is none), blank where not given."""
+    keys = [key for key in ("horizon", "group") if key in frame]
+    values = frame.select_dtypes("number").columns.difference([*keys, "threshold", "model"])
+    given = frame["status"].isin(["ok", "sparse"])
+    frame = frame.assign(**{name: frame[name].astype(float).where(given) for name in values})
+    parts = {}
+    for labels, rows in frame.groupby(keys, sort=False, observed=True) if keys else [((), frame)]:
+        named = dict(zip(keys, labels, strict=True))
+        parts[named.get("horizon"), named.get("group")] = rows
+    return parts
+
+
+def _grid_columns(keys: list[tuple[Any, Any]], quantities: int) -> int:
+    """A row for each of whatever varies slowest, if that fits the page; else near a square."""
+    count = len(keys) * quantities
+    slowest = 0 if len(keys) < 2 or keys[0][0] == keys[1][0] else 1
+    run = quantities if quantities > 1 else sum(key[slowest] == keys[0][slowest] for key in keys)
+    if 1 < run <= 4 and run < count:
+        return run
+    return count if count <= 3 else min(math.ceil(math.sqrt(count)), 4)
+
+
+def _thresholds_shown(parts: list[pd.DataFrame], kind: _Kind) -> Values:
+    informative = max(
+        view.last_informative(
+            rows["threshold"].to_numpy(),
+            kind.signal(rows).to_numpy(),
+            (rows["status"] == "sparse").to_numpy(),
+        )
+        for rows in parts
+    )
+    thresholds = np.unique(np.concatenate([rows["threshold"] for rows in parts]))
+    return view.thresholds_in_view(thresholds, informative)
+
+
+def _traces(
+    part: pd.DataFrame, column: str, per: int, pens: dict[Hashable, style.Pen]
+) -> list[Trace]:
+    traces = []
+    for name, rows in part.groupby("model", sort=False, observed=True):
+        rows = rows.sort_values("threshold")
+        x, y = rows["threshold"].to_numpy(), per * rows[column].to_numpy()
+        y = np.where(np.isfinite(y), y, np.nan)
+        sparse = (rows["status"] == "sparse").to_numpy() & np.isfinite(y)
+        reference = name in _REFERENCE_PENS
+        ribbons = {} if reference else _ribbons(part, rows, column, per, y)
+        label = style.plain_text(style.strategy_name(name))
+        traces.append(Trace(label, pens[name], x, y, sparse, ribbons, reference))
+    if column == "difference":
+        zero = np.zeros_like(x)
+        traces.append(Trace("No difference", style.DASHED_REFERENCE, x, zero, zero > 0, {}, True))
+    return traces
+
+
+def _ribbons(
+    part: pd.DataFrame, rows: pd.DataFrame, column: str, per: int, y: Values
+) -> dict[str, Values]:
+    """The frame's intervals, on the scale of `column` if they hold there."""
+    centre, unit = y, np.ones_like(y)
+    if column in ("standardized_net_benefit", "net_intervention_avoided"):
+        # Both depend on the prevalence. If that is estimated, its error moves with the model's,
+        # and a rescaled interval is wrong. Treat-all has no interval just when it is stated.
+        everyone = part[part["model"] == "treat_all"]
+        if not (everyone["ci_high"] - everyone["ci_low"]).max() < 1e-12:
+            return {}
+        divisor = rows["prevalence"] if per == 1 else odds(rows["threshold"])
+        centre, unit = rows["net_benefit"].to_numpy(), per / divisor.where(divisor > 0).to_numpy()
+    return {
+        name: y + unit * (rows[[f"{name}_low", f"{name}_high"]].to_numpy().T - centre)
+        for name in ("band", "ci")
+        if f"{name}_low" in rows
+    }
+
+
+def _title(key: tuple[Any, Any], quantity: str) -> list[str]:
+    horizon, group = key
+    parts = [] if group is None else [group if isinstance(group, str) else f"Group {group}"]
+    parts += (
+        [] if horizon is None else [f"horizon {horizon:g}" if parts else f"Horizon {horizon:g}"]
+    )
+    return [line for line in (", ".join(parts), quantity) if line]
+
+
+def _dress(ax: Axes, shown: Values, title: list[str], harm_benefit: bool) -> None:
+    style.style_axes(ax)
+    style.percent_axis(ax.xaxis)
+    if len(shown) == 1:
+        ax.set_xticks(shown)
+    ax.yaxis.set_major_locator(style.round_ticks())
+    ax.ticklabel_format(axis="y", style="plain", useOffset=False)
+    if title:
+        width = max(int(ax.bbox.width / ax.figure.dpi * _TITLE_CHARACTERS_PER_INCH), 20)
+        lines = (style.plain_text(line, width) for line in title)
+        ax.set_title("\n".join(lines), loc="left", fontsize="medium")
+    if harm_benefit:
+        top = ax.secondary_xaxis("top")
+        top.xaxis.set_major_locator(style.round_ticks())
+        if len(shown) == 1:
+            top.set_xticks(shown)
+        top.xaxis.set_major_formatter(FuncFormatter(_harm_to_benefit))
+        top.tick_params(labelsize="small")
+        top.set_xlabel("Harm:benefit ratio", fontsize="small")
+
+
+def _harm_to_benefit(threshold: float, _: object) -> str:
+    if not 1e-9 < threshold < 1 - 1e-9:
+        return ""
+    larger = odds(max(threshold, 1 - threshold))
+    number = f"{larger:.2g}" if larger < 10 else f"{larger:,.0f}"
+    return f"1:{number}" if threshold <= 0.5 else f"{number}:1"
+
+
+def _explain_if_empty(ax: Axes, traces: list[Trace], rows: pd.DataFrame) -> None:
+    if not any(np.isfinite(trace.y).any() for trace in traces if not trace.reference):
+        reason = "Withheld" if (rows["status"] == "withheld").any() else "Not estimable"
+        ax.text(0.5, 0.6, reason, transform=ax.transAxes, ha="center", color="#555555")
