@@ -23,7 +23,7 @@ def band_critical_value(
     in_use = estimate.spread() > 0  # neither exact nor not estimable
     if np.count_nonzero(in_use) < 2:
         return critical_value(level)
-    influence = [estimate.gain[None], estimate.loss[None]]
+    influence = [np.sqrt(estimate.notional_variance)[None]]
     for share, stratum in zip(sample.shares, sample.strata, strict=True):
         # Rows pooled with random signs keep their covariance, at a cost that does not grow with
         # the square of the thresholds for each row. Up to _POOLS rows, it is exact.

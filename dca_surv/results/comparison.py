@@ -35,7 +35,7 @@ class Comparison:
 
     @staticmethod
     def _of(settings: Settings, panels: tuple[Panel, ...], a: int, b: int) -> "Comparison":
-        differences = tuple(panel.uncertainty.difference(a, b) for panel in panels)
+        differences = tuple(panel.difference(a, b) for panel in panels)
         names = settings.strategies
         return Comparison(settings, names[a], names[b], panels, differences)
 
@@ -115,5 +115,5 @@ def difference_columns(panel: Panel, estimate: Estimate, a: int, b: int, level: 
 
 def _above_zero(estimate: Estimate) -> Floats:
     """From the normal distribution behind the 95% interval, so that the two agree."""
-    z = ratio(estimate.value + estimate.gain - estimate.loss, estimate.spread())
+    z = ratio(estimate.value + estimate.shift, estimate.spread())
     return np.array([math.erfc(-each / math.sqrt(2)) / 2 for each in z.tolist()])

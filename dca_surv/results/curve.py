@@ -85,7 +85,7 @@ class DecisionCurve:
 
         def columns(task: tuple[Panel, int]) -> Columns:
             panel, a = task
-            estimate = panel.uncertainty.difference(a, b)
+            estimate = panel.difference(a, b)
             name = np.array(names[a], object)
             return {"model": name} | difference_columns(panel, estimate, a, b, level)
 
@@ -101,7 +101,7 @@ class DecisionCurve:
         seed, level = check_band_request(self.settings, seed), self.settings.level
 
         def values(panel: Panel) -> Floats:
-            curves, strategies = panel.uncertainty.curves, range(len(self.settings.strategies))
+            curves, strategies = panel.curves, range(len(self.settings.strategies))
             return np.array(
                 [
                     band_critical_value(panel.sample, {s: 1}, curves.row(s), level, seed)

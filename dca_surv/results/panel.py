@@ -12,7 +12,12 @@ from numpy.typing import NDArray
 from dca_surv.estimate.bootstrap import Replicates
 from dca_surv.estimate.compiled import Floats
 from dca_surv.estimate.sample import Sample
-from dca_surv.estimate.uncertainty import Estimate, Uncertainty, critical_value
+from dca_surv.estimate.uncertainty import (
+    Estimate,
+    critical_value,
+    curve_estimates,
+    difference_estimate,
+)
 
 Columns: TypeAlias = dict[str, Any]
 _STATUSES = np.array(["ok", "sparse", "not_estimable"], object)
@@ -27,8 +32,11 @@ class Panel:
     replicates: Replicates | None = None
 
     @cached_property
-    def uncertainty(self) -> Uncertainty:
-        return Uncertainty(self.sample)
+    def curves(self) -> Estimate:
+        return curve_estimates(self.sample)
+
+    def difference(self, a: int, b: int) -> Estimate:
+        return difference_estimate(self.sample, self.curves, a, b)
 
     @cached_property
     def outcomes(self) -> NDArray[np.int64]:
@@ -49,7 +57,7 @@ def interval_columns(estimate: Estimate, replicates: Replicates | None, level: f
         return {"se": np.sqrt(estimate.variance), "ci_low": low, "ci_high": high}
     # Resampling cannot show people who were never seen, so where few decide the result, the
     # interval is at least the default one. It always holds its estimate, or is NaN with it.
-    few = estimate.sparse | (estimate.variance < estimate.gain**2 + estimate.loss**2)
+    few = estimate.sparse | (estimate.variance < estimate.notional_variance)
     least, most = replicates.interval(level)
     return {
         "se": np.where(np.isnan(estimate.value), np.nan, replicates.se()),

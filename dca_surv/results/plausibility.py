@@ -56,8 +56,7 @@ def _observed_risk(panels: Sequence[Panel]) -> tuple[float, float]:
     risks = [panel.sample.prevalence for panel in panels]
     # Treat-all's net benefit is (risk - t) / (1 - t).
     errors = [
-        panel.uncertainty.curves.spread()[TREAT_ALL, 0] * (1 - panel.sample.thresholds[0])
-        for panel in panels
+        panel.curves.spread()[TREAT_ALL, 0] * (1 - panel.sample.thresholds[0]) for panel in panels
     ]
     return float(shares @ risks), float(np.linalg.norm(shares * errors))
 
@@ -84,7 +83,7 @@ def _mismatch(predicted: float, observed: float, se: float, settings: Settings) 
 def _backwards(panel: Panel) -> np.typing.NDArray[np.bool_]:
     """For each model: whether at some threshold its positives clearly have too few events."""
     sample = panel.sample
-    spread = panel.uncertainty.curves.spread()
+    spread = panel.curves.spread()
     excess = sample.tp_rate - sample.positive * sample.prevalence
     # The errors of both terms, on the scale of a rate; adding them errs towards silence.
     error = (spread + sample.positive * spread[TREAT_ALL]) * (1 - sample.thresholds)

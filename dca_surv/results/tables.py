@@ -18,7 +18,7 @@ def _strategy_columns(panel: Panel, settings: Settings) -> Columns:
 
 
 def curve_columns(panel: Panel, settings: Settings, band_values: Floats | None) -> Columns:
-    sample, estimate = panel.sample, panel.uncertainty.curves
+    sample, estimate = panel.sample, panel.curves
     benefit = estimate.value
     columns = _strategy_columns(panel, settings) | {
         "net_benefit": benefit,
@@ -71,18 +71,18 @@ def consequence_columns(panel: Panel, settings: Settings) -> Columns:
         "specificity": share(tn, fp),
         "ppv": share(tp, fp),
         "npv": share(tn, fn),
-        "status": status(tp + fn, panel.uncertainty.curves.sparse),
+        "status": status(tp + fn, panel.curves.sparse),
     }
 
 
 def evpi_columns(panel: Panel, seed: int) -> Columns:
     evpi = expected_value_of_perfect_information(panel.sample, seed)
-    sparse = np.asarray(panel.uncertainty.curves.sparse.any(axis=0))
+    sparse = np.asarray(panel.curves.sparse.any(axis=0))
     return {"threshold": panel.sample.thresholds, "evpi": evpi, "status": status(evpi, sparse)}
 
 
 def range_columns(panel: Panel, settings: Settings) -> Columns:
-    estimate, thresholds = panel.uncertainty.curves, panel.sample.thresholds
+    estimate, thresholds = panel.curves, panel.sample.thresholds
     simplest_first = np.array([TREAT_NONE, TREAT_ALL, *range(len(settings.risks))])
     benefit = estimate.value[simplest_first]
     highest = benefit.max(axis=0)
