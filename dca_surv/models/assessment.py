@@ -1,7 +1,7 @@
 """The tables of a calibration, for one horizon and one model at a time."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -22,7 +22,7 @@ _MOST_BARS = 50
 _BAR_WIDTHS = (1e-5, 2e-5, 5e-5, 1e-4, 2e-4, 5e-4, 0.001, 0.002, 0.005, 0.01, 0.02)
 
 
-def bar_edges(risks: Sequence[NDArray[Any]]) -> Floats:
+def bar_edges(risks: Iterable[NDArray[Any]]) -> Floats:
     """Round edges, which give away nobody's risk, up to where 99% of every model's risks lie."""
     top = max(float(np.quantile(risk.astype(float), 0.99)) for risk in risks)
     width = next(width for width in _BAR_WIDTHS if top <= width * _MOST_BARS)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -12,9 +12,6 @@ from dca_surv.inputs.options import Settings, check_settings, whole_number
 from dca_surv.inputs.rows import read_rows
 from dca_surv.models.assessment import Assessment, bar_edges
 from dca_surv.present.summary import Summary, percent
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _MOST_RISK_GROUPS = 100
 _ROWS_PRINTED = 20
@@ -64,8 +61,11 @@ class Calibration:
         to but not including `risk_to`. The last bar takes the rest, up to and including 1."""
         return self._distribution.copy()
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """Observed against predicted risk by group, over the distribution of risks."""
+    def plot(self, ax: Any = None) -> Any:
+        """Observed against predicted risk by group, over the distribution of risks.
+
+        Returns the Axes. Several horizons take, and return, an array of one Axes for each.
+        """
         from dca_surv.present.calibration_plot import plot_calibration
 
         return plot_calibration(self._groups, self._distribution, ax)
@@ -154,12 +154,11 @@ def calibration(
     if whole_number(risk_groups, "risk_groups", 1) > _MOST_RISK_GROUPS:
         raise InputError(f"`risk_groups` is over its limit. Pass at most {_MOST_RISK_GROUPS}.")
     rows = read_rows(data, settings)
-    edges, columns = bar_edges(rows.risks), iter(rows.risks)
-    assessed = []
+    columns, assessed = iter(rows.risks), []
     for each in settings.horizons or (None,):
-        assessment = Assessment(rows, settings, each)
-        for model in settings.risks:
-            assessed.append(assessment.frames(model, next(columns), risk_groups, edges))
+        by_model = {model: next(columns) for model in settings.risks}
+        assessment, edges = Assessment(rows, settings, each), bar_edges(by_model.values())
+        assessed += [assessment.frames(*model, risk_groups, edges) for model in by_model.items()]
     frames = (pd.concat(kind, ignore_index=True) for kind in zip(*assessed, strict=True))
     people = len(rows.status)
     return Calibration(settings, int(risk_groups), people, rows.length - people, *frames)

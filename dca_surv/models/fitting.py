@@ -85,7 +85,7 @@ def fit(estimator: Any, predictors: pd.DataFrame, target: Target, seed: int) -> 
         outcome["event"], outcome["time"] = target.happened, target.time
     route = [layer.steps[-1][0] for layer in layers(model) if isinstance(layer, Pipeline)]
     weights = {} if target.weight is None else {"__".join([*route, "sample_weight"]): target.weight}
-    model.fit(predictors, outcome, **weights)
+    model.fit(predictors.copy(), outcome, **weights)  # a step may work in place
     check_sklearn(model)  # a search may have chosen settings that were not there to check before
     return model
 

@@ -117,7 +117,7 @@ def survival_hazard(model: Any, times: Floats) -> Hazard:
     def after_transforms(people: Predictors) -> Floats:
         for layer in outer:
             if isinstance(layer, Pipeline) and len(layer) > 1:
-                people = layer[:-1].transform(people)
+                people = layer[:-1].transform(people.copy())  # a step may work in place
         return hazard(people)
 
     return after_transforms

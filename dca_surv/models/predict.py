@@ -90,7 +90,12 @@ def hazard_of(model: Any, times: Floats) -> Hazard:
 def risk_of(model: Any, people: Predictors, horizon: float | None, cause: Any = None) -> Floats:
     if horizon is None:
         events = _event_classes(model, cause)
-        return in_blocks(lambda block: model.predict_proba(block)[:, events].sum(axis=1), people, 1)
+
+        def probability(block: Predictors) -> Floats:
+            by_class: Floats = model.predict_proba(block.copy())  # a step may work in place
+            return np.asarray(by_class[:, events].sum(axis=1))
+
+        return in_blocks(probability, people, 1)
     hazard = hazard_of(model, np.array([horizon]))
     return in_blocks(lambda block: -np.expm1(-hazard(block)[:, 0]), people, 1)
 

@@ -64,10 +64,12 @@ def _recipe(label: str, model: Any, settings: Settings) -> Recipe:
             f"Model {label!r} must be a formula, or an estimator with its columns or formula: "
             '(estimator, ["age", "sex"]) or (estimator, "age + sex").'
         )
+    strata = listed(getattr(estimator, "strata", None))
     if isinstance(predictors, str):
+        if strata:
+            raise InputError(f"Model {label!r} has strata, so pass its columns as a list.")
         formula = parse_formula(predictors)
         return Recipe(estimator, formula, formula.columns)
-    strata = listed(getattr(estimator, "strata", None))
     return Recipe(estimator, None, list(dict.fromkeys(map(str, [*predictors, *strata]))))
 
 

@@ -169,6 +169,12 @@ def test_bars_and_groups_count_everyone_once(dtype):
     assert result.groups().n.tolist() == [2, 300, 1]
 
 
+@pytest.mark.parametrize("dtype", [bool, int, "boolean"])
+def test_a_yes_or_no_test_has_the_mean_of_its_sensitivity_and_specificity_as_auc(dtype):
+    data = TEN.assign(risk=(TEN.risk >= 0.5).astype(dtype))
+    assert summary(data, "risk", event="event").auc == pytest.approx((3 / 4 + 4 / 6) / 2)
+
+
 def test_what_cannot_be_estimated_is_nan():
     groups = dca.calibration(TEN, "risk", risk_groups=5, **FIVE_YEARS).groups()
     assert groups.observed.isna().tolist() == [False] * 4 + [True]

@@ -179,6 +179,10 @@ def test_repeats_average_away_the_luck_of_the_split(cohort):
     [
         ((lifelines.CoxPHFitter(), ["age", "prs"]), {**COMPETING, "weights": "w"}),
         ((CoxPHSurvivalAnalysis(), "age + prs"), COMPETING),
+        (
+            (make_pipeline(StandardScaler(copy=False), CoxPHSurvivalAnalysis()), ["age", "prs"]),
+            COMPETING,
+        ),
         ((make_pipeline(StandardScaler(), CoxPHSurvivalAnalysis()), ["age", "prs"]), TIMED),
         (
             (make_pipeline(StandardScaler(), LogisticRegression(C=1e9, tol=1e-9)), ["age", "prs"]),
@@ -297,6 +301,7 @@ def test_a_category_without_events_gets_a_low_risk_and_one_warning(cohort):
         ("age", {"event": "alone"}, "too few"),
         ("age", {"event": "cad", "horizon": 10}, "time"),
         (LogisticRegression(), BINARY, "columns"),
+        ((lifelines.CoxPHFitter(strata="sex"), "age"), TIMED, "as a list"),
         ((LogisticRegression(), ["sex"]), BINARY, "could not be fitted"),
         ((LogisticRegression(), "age"), TIMED, "censoring"),
         ((lifelines.CoxPHFitter(), "age"), BINARY, "survival model"),

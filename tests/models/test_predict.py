@@ -152,6 +152,15 @@ def test_a_column_fitted_as_categories_is_read_as_categories(cohort, dtype):
         )
 
 
+@pytest.mark.parametrize(("last", "horizon"), [(Cox(), 10), (LogisticRegression(), None)])
+def test_a_step_that_works_in_place_leaves_the_callers_array_alone(cohort, last, horizon):
+    people = cohort[COLUMNS].to_numpy()
+    model = make_pipeline(StandardScaler(copy=False), last)
+    model.fit(people.copy(), outcome(cohort) if horizon else cohort.cad)
+    dca.predict_risk(model, people, horizon=horizon)
+    np.testing.assert_array_equal(people, cohort[COLUMNS])
+
+
 def test_a_model_fitted_to_an_array_reads_columns_by_position(cohort):
     model = Cox().fit(cohort[COLUMNS].to_numpy(), outcome(cohort))
     expected = breslow_risk(cohort, cohort[COLUMNS] @ model.coef_, 10)

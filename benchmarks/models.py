@@ -1,0 +1,122 @@
+"""Time and memory of `predict_risk`, `cross_fit` and `calibration`, on simulated cohorts.
+
+python benchmarks/models.py [predict] [cross_fit] [calibration] [--people N] [--whole-days]
+"""
+
+import argparse
+import tracemalloc
+from functools import partial
+from time import perf_counter
+
+import numpy as np
+from lifelines import CoxPHFitter
+from sklearn.model_selection import StratifiedKFold
+from sksurv.linear_model import CoxPHSurvivalAnalysis
+from sksurv.util import Surv
+
+import dca_surv as dca
+
+HORIZON = 10
+OUTCOME = {"event": "event", "time": "time", "horizon": HORIZON}
+CLINICAL = ["age", "male", "sbp", "smoker"]
+MODELS = {"clinical": CLINICAL, "polygenic": [*CLINICAL, "prs"]}
+# The libraries' own routes hold people x training times: 800 MB for one copy at these sizes.
+TRAINING_PEOPLE = PEOPLE_FOR_WHOLE_CURVES = 10_000
+
+
+def cohort(people, whole_days, seed=0, deaths=0.0):
+    data = dca.simulate_cohort(people, deaths=deaths, seed=seed)
+    if whole_days:
+        data["time"] = np.ceil(data["time"] * 365.25) / 365.25
+    return data.assign(male=(data["sex"] == "male") * 1.0)
+
+
+def seconds(work, repeats=1):
+    """The best of `repeats` runs."""
+    times = []
+    for _ in range(repeats):
+        start = perf_counter()
+        work()
+        times.append(perf_counter() - start)
+    return min(times)
+
+
+def peak_megabytes(work):
+    tracemalloc.start()
+    work()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak / 1e6
+
+
+def predict(people, whole_days):
+    columns = MODELS["polygenic"]
+    training = cohort(TRAINING_PEOPLE, whole_days, seed=1)
+    everyone = cohort(people, whole_days)[columns]
+    some = everyone[:PEOPLE_FOR_WHOLE_CURVES]
+    first = CoxPHFitter().fit(training[[*columns, "time", "event"]], "time", "event")
+    outcome = Surv.from_arrays(training["event"] == 1, training["time"])
+    second = CoxPHSurvivalAnalysis().fit(training[columns], outcome)
+
+    def lifelines_curves(X):
+        return 1 - first.predict_survival_function(X).loc[:HORIZON].iloc[-1]
+
+    def lifelines_one_time(X):
+        return 1 - first.predict_survival_function(X, times=[HORIZON])
+
+    def sksurv_curves(X):
+        return [1 - curve(HORIZON) for curve in second.predict_survival_function(X)]
+
+    for name, model in [("lifelines", first), ("scikit-survival", second)]:
+        ours = partial(dca.predict_risk, model, everyone, horizon=HORIZON)
+        print(
+            f"predict_risk, {name} Cox, {people:,} people: {1000 * seconds(ours, 5):.0f} ms, "
+            f"peak allocation {peak_megabytes(ours):.0f} MB"
+        )
+    for name, model, route, X in [
+        ("lifelines predict_survival_function", first, lifelines_curves, some),
+        ("scikit-survival predict_survival_function", second, sksurv_curves, some),
+        ("lifelines with times=[horizon], which interpolates", first, lifelines_one_time, everyone),
+    ]:
+        theirs = seconds(partial(route, X), 3)
+        ours = seconds(partial(dca.predict_risk, model, X, horizon=HORIZON), 5)
+        print(
+            f"{name}, {len(X):,} people: {1000 * theirs:,.0f} ms; "
+            f"predict_risk {1000 * ours:.1f} ms ({theirs / ours:.1f}x)"
+        )
+
+
+def cross_fit(people, whole_days):
+    data = cohort(people, whole_days)
+    formulas = {label: " + ".join(columns) for label, columns in MODELS.items()}
+
+    def plain_loop():
+        for training, _ in StratifiedKFold(5, shuffle=True, random_state=0).split(data, data.event):
+            for columns in MODELS.values():
+                CoxPHFitter().fit(data[[*columns, "time", "event"]].iloc[training], "time", "event")
+
+    ours, theirs = seconds(partial(dca.cross_fit, data, formulas, **OUTCOME)), seconds(plain_loop)
+    print(
+        f"cross_fit, 2 models, 5 folds, {people:,} people: {ours:.1f} s; "
+        f"the ten lifelines fits alone {theirs:.1f} s (ratio {ours / theirs:.2f})"
+    )
+    data = cohort(people, whole_days, deaths=0.05)
+    competing = seconds(partial(dca.cross_fit, data, formulas, competing=2, **OUTCOME))
+    print(f"cross_fit with competing deaths (twenty fits): {competing:.1f} s")
+
+
+def calibration(people, whole_days):
+    data = cohort(people, whole_days, deaths=0.05)
+    work = partial(dca.calibration, data, list(MODELS), competing=2, **OUTCOME)
+    print(f"calibration, 2 models, {people:,} people: {1000 * seconds(work, 5):.0f} ms")
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (predict, cross_fit, calibration)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; all by default")
+    parser.add_argument("--people", type=int, default=500_000)
+    parser.add_argument("--whole-days", action="store_true", help="round times up to whole days")
+    arguments = parser.parse_args()
+    for name in arguments.parts or parts:
+        parts[name](arguments.people, arguments.whole_days)
