@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dca_surv.estimate.compiled import Floats
+from dca_surv.estimate.compiled import Floats, Integers, kernel
 from dca_surv.estimate.horizon import risk_by_horizon
 from dca_surv.estimate.net_benefit import gap, net_benefit
 from dca_surv.estimate.sample import Sample
@@ -24,7 +24,7 @@ class _Urn:
         count = count.astype(np.intp)
         self.people = int(count.sum())
         self.crowds = np.flatnonzero(count >= _CROWD)
-        self.row_of_person = np.repeat(np.arange(tally.rows), np.where(count < _CROWD, count, 0))
+        self.row_of_person = np.arange(tally.rows, dtype=np.uint32).repeat(count * (count < _CROWD))
         self.shares = np.append(count[self.crowds], len(self.row_of_person)) / max(self.people, 1)
         self.mean = weight / count
         variance = square / count - self.mean**2
@@ -33,13 +33,20 @@ class _Urn:
 
     def draw(self, rng: np.random.Generator) -> Floats:
         *_, singly = counts = rng.multinomial(self.people, self.shares)
-        persons = rng.integers(max(len(self.row_of_person), 1), size=singly)
-        drawn = np.bincount(self.row_of_person.take(persons), minlength=self.tally.rows)
+        drawn = np.zeros(self.tally.rows, np.uint32)
+        _draw(rng.bit_generator.random_raw(singly), self.row_of_person, drawn)
         drawn[self.crowds] = counts[:-1]
-        weight: Floats = drawn * self.mean
+        weight = drawn * self.mean
         # A merged row keeps only the mean and variance of its weights, which a gamma matches.
         weight[self.uneven] = rng.gamma(weight[self.uneven] / self.scale, self.scale)
         return weight
+
+
+@kernel
+def _draw(bits: Integers, row_of_person: Integers, drawn: Integers) -> None:
+    for each in bits:
+        share = np.int64(each >> np.uint64(11)) * 2.0**-53
+        drawn[row_of_person[np.uint32(share * len(row_of_person))]] += 1
 
 
 class Resampler:
@@ -59,14 +66,9 @@ class Resampler:
 
 def _rates(tally: Tally, weight: Floats) -> Floats:
     """TP and FP rates, each if those censored last had no event and if they all had one."""
-
-    def walks(unknown: float) -> Floats:
-        by_model = [risk_by_horizon(tally, bins, weight, unknown) for bins in tally.bins]
-        return with_references(np.stack(by_model, axis=1))
-
-    positive, risk = walks(np.nan)
-    risks = np.array([walks(0.0)[1], walks(1.0)[1]] if np.isnan(risk).any() else [risk, risk])
-    return np.array([positive * risks, positive * (1 - risks)])
+    walks = [risk_by_horizon(tally, bins, weight) for bins in tally.bins]
+    positive, *bounds = with_references(np.stack(walks, axis=1))
+    return positive * np.array([bounds, 1 - np.array(bounds)])
 
 
 @dataclass(frozen=True)

@@ -5,29 +5,33 @@ sums follow from the sums one slot later, and no person's own derivative is ever
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from dca_surv.estimate.compiled import Floats, Integers, kernel, part
 from dca_surv.estimate.horizon import (
+    AT_THRESHOLD,
     COUNT,
+    DERIVATIVE,
+    EVENT_FREE,
+    FOLLOWED,
+    RISK,
     SQUARE,
     SURVIVAL,
     SURVIVES,
     WEIGHT,
     admit,
     at_or_above,
-    close_slot,
-    new_step,
-    new_table,
-    start_at_horizon,
+    new_workspace,
     step_back,
-    survivors_above,
+    take_slot,
+    unresolved,
 )
-from dca_surv.estimate.people import COMPETING, EVENT
+from dca_surv.estimate.people import EVENT
 from dca_surv.estimate.tally import Tally
 
-_FIRST, _SECOND, _PRODUCT, _EVENT_FREE, _FOLLOWED = range(5)
+_FIRST, _SECOND, _PRODUCT = range(3)
 
 
 @dataclass(frozen=True)
@@ -53,17 +57,15 @@ class Overlap:
 
 def walk(tally: Tally, bins: Integers, other_bins: Integers | None = None) -> Floats:
     """The fields of `Overlap`, stacked, for everyone and then for each threshold."""
-    size = tally.thresholds
-    tables = np.array([new_table(size)] * 3)
-    steps, risks = np.array([new_step(size)] * 2), np.empty((2, size + 1))
-    sums = np.zeros((5, size + 1))
-    sums[_EVENT_FREE] = 1
+    work, other_work, both_work = (new_workspace(tally.thresholds) for _ in range(3))
+    sums = np.zeros((3, tally.thresholds + 1))
     both = None if other_bins is None else np.minimum(bins, other_bins)
     amounts = tally.weight, tally.square, tally.count
-    _walk(tally.starts, bins, other_bins, both, *amounts, *tables, *steps, *risks, sums)
-    totals = at_or_above(tables[0 if both is None else 2, (WEIGHT, SQUARE, COUNT), SURVIVES])
-    risk = np.where(totals[WEIGHT] > 0, risks[0], 0.0)
-    return np.vstack([totals, sums[:3], risk, sums[_EVENT_FREE], at_or_above(sums[_FOLLOWED])])
+    _walk(tally.starts, bins, other_bins, both, *amounts, work, other_work, both_work, sums)
+    rows = [WEIGHT] * 3 if tally.weight is None else [WEIGHT, SQUARE, COUNT]
+    totals = at_or_above((work if both is None else both_work)[rows])
+    risk = np.where(unresolved(work) > 0, np.nan, work[RISK])
+    return np.vstack([totals, sums, risk, work[EVENT_FREE], at_or_above(work[FOLLOWED])])
 
 
 @kernel
@@ -71,64 +73,51 @@ def _walk(
     starts: Integers,
     bins: Integers,
     other_bins: Integers | None,
-    both_bins: Integers | None,
+    both_bins: Any,
     weight: Floats | None,
     square: Floats | None,
     count: Floats | None,
-    table: Floats,
-    other_table: Floats,
-    both_table: Floats,
-    step: Floats,
-    other_step: Floats,
-    risk: Floats,
-    other_risk: Floats,
+    work: Floats,
+    other_work: Floats,
+    both_work: Floats,
     sums: Floats,
 ) -> None:
     for slot in range(len(starts) // 3):
-        reach = admit(starts, slot, bins, weight, square, count, table)
-        if slot == 0:
-            start_at_horizon(table, np.nan, risk)
-            for k in range(len(risk)):
-                sums[_FOLLOWED, k] = table[WEIGHT, SURVIVES, k]
         if other_bins is None:
-            step_back(table, reach, risk, step)
-            _carry_sums(table, reach, step, step, sums)
+            reach = admit(starts, slot, bins, weight, square, count, work)
+            step_back(work, reach)
+            if square is not None:
+                take_slot(work, SQUARE, reach)
+            _carry_sums(work, work, work, reach, sums)
         else:
-            reach = max(reach, admit(starts, slot, other_bins, weight, square, count, other_table))
-            admit(starts, slot, both_bins, weight, square, count, both_table)  # type: ignore[arg-type]
-            if slot == 0:
-                start_at_horizon(other_table, np.nan, other_risk)
-            step_back(table, reach, risk, step)
-            step_back(other_table, reach, other_risk, other_step)
-            _carry_sums(both_table, reach, step, other_step, sums)
-            close_slot(other_table, reach)
-            close_slot(both_table, reach)
-        close_slot(table, reach)
+            reach = max(
+                admit(starts, slot, bins, weight, None, None, work),
+                admit(starts, slot, other_bins, weight, None, None, other_work),
+            )
+            admit(starts, slot, both_bins, weight, square, count, both_work)
+            step_back(work, reach)
+            step_back(other_work, reach)
+            take_slot(both_work, WEIGHT, reach)
+            if square is not None:
+                take_slot(both_work, SQUARE, reach)
+            _carry_sums(work, other_work, both_work, reach, sums)
 
 
 @part
-def _carry_sums(table: Floats, reach: int, a: Floats, b: Floats, sums: Floats) -> None:
-    survivors = survivors_above(table, SQUARE, reach)
-    events = competing = 0.0
-    for index in range(reach):
-        k = np.uint64(reach - 1 - index)
-        survivors += table[SQUARE, SURVIVES, k]
-        events += table[SQUARE, EVENT, k]
-        competing += table[SQUARE, COMPETING, k]
+def _carry_sums(a: Floats, b: Floats, both: Floats, reach: int, sums: Floats) -> None:
+    for k in range(reach):
         first, second = a[SURVIVAL, k] * sums[_FIRST, k], b[SURVIVAL, k] * sums[_SECOND, k]
-        a_survivors, b_survivors = survivors * a[SURVIVES, k], survivors * b[SURVIVES, k]
-        a_events, b_events = events * a[EVENT, k], events * b[EVENT, k]
-        a_competing, b_competing = competing * a[COMPETING, k], competing * b[COMPETING, k]
-        sums[_PRODUCT, k] = (
+        product = (
             a[SURVIVAL, k] * b[SURVIVAL, k] * sums[_PRODUCT, k]
-            + (first + a_survivors) * b[SURVIVES, k]
-            + second * a[SURVIVES, k]
-            + a_events * b[EVENT, k]
-            + a_competing * b[COMPETING, k]
+            + first * b[DERIVATIVE + SURVIVES, k]
+            + second * a[DERIVATIVE + SURVIVES, k]
         )
-        sums[_FIRST, k] = first + a_survivors + a_events + a_competing
-        sums[_SECOND, k] = second + b_survivors + b_events + b_competing
-        sums[_EVENT_FREE, k] *= a[SURVIVAL, k]
+        for fate in range(3):
+            square = both[AT_THRESHOLD + fate, k]
+            first += square * a[DERIVATIVE + fate, k]
+            second += square * b[DERIVATIVE + fate, k]
+            product += square * a[DERIVATIVE + fate, k] * b[DERIVATIVE + fate, k]
+        sums[_FIRST, k], sums[_SECOND, k], sums[_PRODUCT, k] = first, second, product
 
 
 def pooled(
@@ -137,9 +126,9 @@ def pooled(
     """For each pool of rows, sums over its positives: of `multiplier`, and of it x derivative."""
     size = tally.thresholds
     by_bin, derivatives = np.zeros((2, pools, size + 1))
-    scale, shift, risk = np.ones(size + 1), np.zeros(size + 1), np.empty(size + 1)
+    scale, shift = np.ones(size + 1), np.zeros(size + 1)
     rows = tally.starts, bins, tally.weight, multiplier, pool
-    _pool(*rows, new_table(size), new_step(size), risk, scale, shift, by_bin, derivatives)
+    _pool(*rows, new_workspace(size), scale, shift, by_bin, derivatives)
     totals = at_or_above(by_bin)
     return totals, scale * derivatives + shift * totals
 
@@ -151,9 +140,7 @@ def _pool(
     weight: Floats | None,
     multiplier: Floats,
     pool: Integers,
-    table: Floats,
-    step: Floats,
-    risk: Floats,
+    work: Floats,
     scale: Floats,
     shift: Floats,
     by_bin: Floats,
@@ -162,20 +149,17 @@ def _pool(
     # The steps so far amount to `scale * x + shift`. Each derivative is stored as the x that gives
     # it, so later steps change `scale` and `shift` and never the pools.
     for slot in range(len(starts) // 3):
-        reach = admit(starts, slot, bins, weight, None, None, table)
-        if slot == 0:
-            start_at_horizon(table, np.nan, risk)
-        step_back(table, reach, risk, step)
-        close_slot(table, reach)
+        reach = admit(starts, slot, bins, weight, None, None, work)
+        step_back(work, reach)
         for fate in range(3):
             if fate == EVENT:  # the censored outlast this slot's step; its events do not
                 for k in range(reach):
-                    survival = step[SURVIVAL, k]
+                    survival = work[SURVIVAL, k]
                     scale[k] = survival * scale[k] if survival > 0 else 1.0
-                    shift[k] = survival * shift[k] + step[SURVIVES, k]
+                    shift[k] = survival * shift[k] + work[DERIVATIVE + SURVIVES, k]
             for row in range(starts[3 * slot + fate], starts[3 * slot + fate + 1]):
                 into, times = pool[row], multiplier[row]
                 by_bin[into, bins[row]] += times
                 for k in range(bins[row] + 1):
-                    own = 0.0 if fate == SURVIVES else step[fate, k]
+                    own = 0.0 if fate == SURVIVES else work[DERIVATIVE + fate, k]
                     derivatives[into, k] += times * (own - shift[k]) / scale[k]

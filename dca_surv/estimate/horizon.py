@@ -1,9 +1,9 @@
 """Risk by the horizon among the positives, at every threshold at once (see docs/methods.md).
 
-The Aalen-Johansen estimate is built backwards in time. `risk[k]` is the risk, from the current
-slot to the horizon, of the people in bin k or higher; `risk[0]` is everyone's. People are kept in a
-table by bin, so admitting one costs the same however many thresholds they reach, and a slot
-touches only the thresholds that its own events reach.
+The Aalen-Johansen estimate is built backwards in time. Column k of every array is about the people
+in bin k or higher, so column 0 is about everyone. People are kept in a table by bin: admitting one
+costs the same however many thresholds they reach, and a slot touches only the thresholds that its
+own events reach.
 """
 
 import numpy as np
@@ -12,19 +12,20 @@ from dca_surv.estimate.compiled import Floats, Integers, kernel, part
 from dca_surv.estimate.people import COMPETING, EVENT
 from dca_surv.estimate.tally import Tally
 
-# The table is [amount, fate, bin]. Its fates are the statuses, but the censored are survivors.
-WEIGHT, SQUARE, COUNT = 0, 1, 2
+# The rows of a walk's workspace. Those named for an amount are three each, one for each fate; the
+# fates are the statuses, except that within a slot the censored are survivors.
 SURVIVES = 0
-# A step is [term, threshold]: a derivative for each fate, and the share that survives the slot.
-SURVIVAL = 3
+WEIGHT, SQUARE, COUNT = 0, 3, 6  # the table: sums by bin
+RISK, EVENT_FREE = 7, 8  # from the current slot to the horizon
+FOLLOWED = 9  # by bin, the weight that reaches the horizon
+DERIVATIVE, SURVIVAL = 10, 13  # of the last step back
+AT_THRESHOLD = 14  # the table's current slot, summed over bins
 
 
-def new_table(thresholds: int) -> Floats:
-    return np.zeros((3, 3, thresholds + 1))
-
-
-def new_step(thresholds: int) -> Floats:
-    return np.zeros((4, thresholds + 1))
+def new_workspace(thresholds: int) -> Floats:
+    work = np.zeros((17, thresholds + 1))
+    work[EVENT_FREE] = 1
+    return work
 
 
 def at_or_above(by_bin: Floats) -> Floats:
@@ -40,103 +41,88 @@ def admit(
     weight: Floats | None,
     square: Floats | None,
     count: Floats | None,
-    table: Floats,
+    work: Floats,
 ) -> int:
-    """Add a slot's people to the table. Return one more than the highest bin with an event."""
+    """Add a slot's people to the table. Return one more than the highest bin with an event.
+
+    Without a weight everyone weighs 1, and the table of weights serves for the other amounts.
+    """
     reach = 0
     for fate in range(3):
         highest = -1
         for row in range(starts[3 * slot + fate], starts[3 * slot + fate + 1]):
             bin_ = bins[row]
-            table[WEIGHT, fate, bin_] += 1.0 if weight is None else weight[row]
-            table[SQUARE, fate, bin_] += 1.0 if square is None else square[row]
-            table[COUNT, SURVIVES, bin_] += 1.0 if count is None else count[row]
+            work[WEIGHT + fate, bin_] += 1.0 if weight is None else weight[row]
+            if square is not None:
+                work[SQUARE + fate, bin_] += square[row]
+            if count is not None:
+                work[COUNT, bin_] += count[row]
             highest = max(highest, int(bin_))
         if fate != SURVIVES:
             reach = max(reach, highest + 1)
+    if slot == 0:
+        for bin_ in range(work.shape[1]):
+            work[FOLLOWED, bin_] = work[WEIGHT + SURVIVES, bin_]
     return reach
 
 
 @part
-def start_at_horizon(table: Floats, unknown: float, risk: Floats) -> None:
-    """No risk is left at the horizon, if anyone was followed that far to tell."""
-    followed = 0.0
-    for k in range(len(risk) - 1, -1, -1):
-        followed += table[WEIGHT, SURVIVES, k]
-        risk[k] = 0.0 if followed > 0 else unknown
-
-
-@part
-def survivors_above(table: Floats, amount: int, reach: int) -> float:
-    total = 0.0
-    for bin_ in range(np.uint64(reach), np.uint64(table.shape[2])):
-        total += table[amount, SURVIVES, bin_]
-    return total
-
-
-@part
-def step_back(table: Floats, reach: int, risk: Floats, step: Floats) -> None:
-    """Move `risk` back over one event time, and note how it depends on each person's weight."""
-    survivors = survivors_above(table, WEIGHT, reach)
-    events = competing = 0.0
+def take_slot(work: Floats, amount: int, reach: int) -> None:
+    """Sum an amount at each threshold below `reach`. The slot's events then become survivors."""
+    survivors = events = competing = 0.0
+    for bin_ in range(np.uint64(reach), np.uint64(work.shape[1])):
+        survivors += work[amount + SURVIVES, bin_]
     for index in range(reach):
         k = np.uint64(reach - 1 - index)
-        survivors += table[WEIGHT, SURVIVES, k]
-        events += table[WEIGHT, EVENT, k]
-        competing += table[WEIGHT, COMPETING, k]
-        at_risk = survivors + events + competing
-        if at_risk == 0:  # nobody yet: a step that changes nothing
-            step[SURVIVES, k] = step[EVENT, k] = step[COMPETING, k] = 0.0
-            step[SURVIVAL, k] = 1.0
-            continue
-        later_risk = risk[k] if survivors > 0 else 0.0  # unknown, but nobody is left to bear it
-        per_person = 1 / at_risk
-        hazard = events / at_risk
-        survival = survivors / at_risk
-        risk[k] = hazard + survival * later_risk
-        step[SURVIVES, k] = (later_risk - risk[k]) * per_person
-        step[EVENT, k] = (1 - risk[k]) * per_person
-        step[COMPETING, k] = -risk[k] * per_person
-        step[SURVIVAL, k] = survival
+        survivors += work[amount + SURVIVES, k]
+        events += work[amount + EVENT, k]
+        competing += work[amount + COMPETING, k]
+        work[AT_THRESHOLD + SURVIVES, k] = survivors
+        work[AT_THRESHOLD + EVENT, k] = events
+        work[AT_THRESHOLD + COMPETING, k] = competing
+        work[amount + SURVIVES, k] += work[amount + EVENT, k] + work[amount + COMPETING, k]
+        work[amount + EVENT, k] = work[amount + COMPETING, k] = 0.0
 
 
 @part
-def close_slot(table: Floats, reach: int) -> None:
-    """Those who had an event in this slot survived every earlier one."""
-    for amount in (WEIGHT, SQUARE):
-        for k in range(reach):
-            table[amount, SURVIVES, k] += table[amount, EVENT, k] + table[amount, COMPETING, k]
-            table[amount, EVENT, k] = table[amount, COMPETING, k] = 0.0
+def step_back(work: Floats, reach: int) -> None:
+    """Move the risk back over one event time, and note how it depends on each person's weight."""
+    take_slot(work, WEIGHT, reach)
+    for k in range(reach):
+        survivors, events = work[AT_THRESHOLD + SURVIVES, k], work[AT_THRESHOLD + EVENT, k]
+        at_risk = survivors + events + work[AT_THRESHOLD + COMPETING, k]
+        if at_risk == 0:  # nobody yet: a step that changes nothing
+            at_risk = survivors = 1.0
+        hazard = events / at_risk
+        survival = survivors / at_risk
+        later_risk = work[RISK, k]
+        risk = hazard + survival * later_risk
+        work[RISK, k] = risk
+        work[EVENT_FREE, k] *= survival
+        work[SURVIVAL, k] = survival
+        per_person = 1 / at_risk
+        work[DERIVATIVE + SURVIVES, k] = (later_risk - risk) * per_person
+        work[DERIVATIVE + EVENT, k] = (1 - risk) * per_person
+        work[DERIVATIVE + COMPETING, k] = -risk * per_person
 
 
 @kernel
-def _walk(
-    starts: Integers,
-    bins: Integers,
-    weight: Floats | None,
-    unknown: float,
-    table: Floats,
-    step: Floats,
-    risk: Floats,
-) -> None:
+def _walk(starts: Integers, bins: Integers, weight: Floats | None, work: Floats) -> None:
     for slot in range(len(starts) // 3):
-        reach = admit(starts, slot, bins, weight, None, None, table)
-        if slot == 0:
-            start_at_horizon(table, unknown, risk)
-        step_back(table, reach, risk, step)
-        close_slot(table, reach)
+        step_back(work, admit(starts, slot, bins, weight, None, None, work))
 
 
-def risk_by_horizon(
-    tally: Tally, bins: Integers, weight: Floats | None, unknown: float = np.nan
-) -> Floats:
-    """The share of people in each bin or higher, and under it their risk by the horizon.
+def unresolved(work: Floats) -> Floats:
+    """The share of the positives whose outcome cannot be estimated: they outlast all follow-up."""
+    anyone = at_or_above(work[WEIGHT]) > 0
+    return work[EVENT_FREE] * (anyone & (at_or_above(work[FOLLOWED]) == 0))
 
-    Where the last of them was censored before the horizon, `unknown` is the risk from then on.
-    """
-    table, risk = new_table(tally.thresholds), np.empty(tally.thresholds + 1)
-    _walk(tally.starts, bins, weight, unknown, table, new_step(tally.thresholds), risk)
-    positive = at_or_above(table[WEIGHT, SURVIVES])
-    if not positive[0]:  # nobody at all: any share of them may be positive
-        return np.array([np.ones_like(risk), risk])
-    return np.array([positive / positive[0], np.where(positive > 0, risk, 0.0)])
+
+def risk_by_horizon(tally: Tally, bins: Integers, weight: Floats | None) -> Floats:
+    """Three rows: the share who are positive, and the least and the most that their risk can be."""
+    work = new_workspace(tally.thresholds)
+    _walk(tally.starts, bins, weight, work)
+    positive = at_or_above(work[WEIGHT])
+    if not positive[0]:  # nobody at all, so anything is possible
+        return np.ones_like(positive) * np.array([[1.0], [0.0], [1.0]])
+    return np.array([positive / positive[0], work[RISK], work[RISK] + unresolved(work)])

@@ -55,23 +55,29 @@ def distinct(values: NDArray[Any]) -> NDArray[Any]:
 
 
 def sort_by_code(codes: Integers, code_count: int) -> tuple[Integers, Integers]:
-    """Each row's place in a stable sort, and the place at which each code starts."""
-    starts = np.zeros(code_count + 2, np.uint32)
-    places = codes.astype(np.uint32, copy=False)
-    _codes_to_places(places, starts)
-    return places, starts[:-1]
+    """Each row's place when sorted by code, and the place at which each code starts.
+
+    The places overwrite `codes`, which are uint32.
+    """
+    # Neighbouring rows often share a code. With a counter each, neither waits for the other.
+    counters_each = 1 << min(3, max(0, 16 - code_count.bit_length()), len(codes) // 10_000)
+    counters = np.zeros(code_count * counters_each + 2, np.uint32)
+    _codes_to_places(codes, np.uint32(counters_each), counters)
+    return codes, counters[:-1:counters_each].copy()
 
 
 @kernel
-def _codes_to_places(codes: Integers, starts: Integers) -> None:
-    for code in codes:
-        starts[code + np.uint32(2)] += 1
-    for code in range(2, len(starts)):
-        starts[code] += starts[code - 1]
+def _codes_to_places(codes: Integers, counters_each: np.uint32, counters: Integers) -> None:
     for row in range(len(codes)):
-        following = codes[row] + np.uint32(1)
-        codes[row] = starts[following]
-        starts[following] += 1
+        codes[row] = codes[row] * counters_each + (row & (counters_each - 1)) + 1
+    for counter in codes:
+        counters[counter + np.uint32(1)] += 1
+    for counter in range(2, len(counters)):
+        counters[counter] += counters[counter - 1]
+    for row in range(len(codes)):
+        place = counters[codes[row]]
+        counters[codes[row]] = place + 1
+        codes[row] = place
 
 
 def moved(values: NDArray[Any], places: Integers) -> NDArray[Any]:

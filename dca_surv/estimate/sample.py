@@ -96,7 +96,8 @@ class Sample:
             rows = stratum.tally
             walks = [risk_by_horizon(rows, rows.thresholds - b, rows.weight) for b in rows.bins]
             # With the bins upside down, the highest threshold's negatives come first.
-            share, risk = with_references(np.stack(walks, axis=1))[..., ::-1]
+            share, least, most = with_references(np.stack(walks, axis=1))[..., ::-1]
+            risk = np.where(least == most, least, np.nan)
             both = np.array([share * risk, share * (1 - risk)])
             both[:, [TREAT_ALL, TREAT_NONE]] = both[:, [TREAT_NONE, TREAT_ALL]]
             return both

@@ -119,4 +119,4 @@ class Stratum:
         negative, positive, slope = (term[strategy] for term in self._derivative)
         flagged = totals[:, 1:]
         influence = negative * (totals[:, :1] - flagged) + positive * flagged
-        return (influence + slope * np.nan_to_num(derivatives[:, 1:])) / self.weight
+        return (influence + slope * derivatives[:, 1:]) / self.weight

@@ -118,6 +118,13 @@ def check_rows(batch: Batch, settings: Settings) -> Rows:
     )
 
 
+def _within(values: NDArray[Any], highest: float) -> bool:
+    """True only if every value is from 0 to `highest`."""
+    if values.dtype == np.float64:  # one pass: read as integers, negatives and NaN are the largest
+        return bool(values.view(np.uint64).max(initial=0) <= np.float64(highest).view(np.uint64))
+    return float(values.min(initial=0)) >= 0 and float(values.max(initial=0)) <= highest
+
+
 class _Gate:
     """Reads a batch column by column, noting problems and incomplete rows."""
 
@@ -182,7 +189,7 @@ class _Gate:
     def _numbers(self, name: str, highest: float) -> tuple[NDArray[Any], NDArray[np.bool_] | None]:
         """The column, and the rows outside 0 to `highest`, if there are any."""
         values, text = as_numbers(self.batch[name])
-        if float(values.min(initial=0)) >= 0 and float(values.max(initial=0)) <= highest:
+        if _within(values, highest):
             return values, None
         if text is not None:
             remedy = "Correct those rows, or leave them empty if the value is unknown."
