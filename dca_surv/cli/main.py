@@ -7,6 +7,9 @@ from typing import Any
 import click
 
 from dca_surv.cli.curve import curve
+from dca_surv.cli.demo import demo
+from dca_surv.cli.init import init
+from dca_surv.cli.run import run
 from dca_surv.errors import DataWarning, InputError
 
 
@@ -46,4 +49,5 @@ def main() -> None:
     """
 
 
-main.add_command(curve)
+for command in (curve, demo, init, run):
+    main.add_command(command)

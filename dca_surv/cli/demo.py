@@ -1,0 +1,38 @@
+"""`dca-surv demo`: a whole study on simulated data."""
+
+from pathlib import Path
+
+import click
+
+import dca_surv as dca
+
+
+@click.command()
+@click.option(
+    "--out",
+    type=click.Path(file_okay=False, path_type=Path),
+    default="dca-demo",
+    show_default=True,
+    metavar="FOLDER",
+    help="Where to write the simulated inputs, the study file and the results.",
+)
+@click.option(
+    "--people",
+    type=click.IntRange(1000, 10_000_000),
+    default=500_000,
+    show_default=True,
+    metavar="N",
+    help="How many to simulate.",
+)
+def demo(out: Path, people: int) -> None:
+    """Simulate a biobank extract and run a whole study on it.
+
+    The extract has incomplete follow-up and competing deaths. The study compares a clinical model
+    with one that adds a polygenic score.
+    """
+    from dca_surv.study.demo import write_demo
+
+    click.echo(f"Simulating an extract of {people:,} people in {out}")
+    study = write_demo(out, people)
+    click.echo(f"Running: dca-surv run {study}")
+    click.echo(f"Wrote {dca.run_study(study)}")

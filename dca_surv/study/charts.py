@@ -1,0 +1,69 @@
+"""The report's figures, drawn from the released tables."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import pandas as pd
+
+from dca_surv.present.calibration_plot import plot_calibration
+from dca_surv.present.figures import render
+from dca_surv.present.plots import plot_curve, plot_difference
+from dca_surv.progress import track
+from dca_surv.study.release import WITHHELD, Release
+
+MOST_PANELS = 24
+
+
+def draw_figures(release: Release, formats: tuple[str, ...]) -> dict[str, bytes]:
+    """Each figure in each format, under its file's name."""
+    drawings = [(name, draw, kind) for name, draw in _drawings(release).items() for kind in formats]
+    return {f"{name}.{kind}": render(draw, kind) for name, draw, kind in track(drawings, "Drawing")}
+
+
+def difference_name(index: int, prefix: str = "") -> str:
+    # Numbered, since a model's name need not be safe as a file's.
+    return f"{prefix}difference{f'_{index + 1}' * bool(index)}"
+
+
+def _drawings(release: Release) -> dict[str, Callable[[], Any]]:
+    tables, level = release.tables, release.settings.level
+
+    def curve(table: str, kind: str) -> Callable[[], Any]:
+        return partial(plot_curve, _drawable(tables[table]), kind, level=level)
+
+    def differences(prefix: str) -> dict[str, Callable[[], Any]]:
+        drawings: dict[str, Callable[[], Any]] = {}
+        for index, (first, second) in enumerate(release.comparisons):
+            frame = tables[f"{prefix}differences"]
+            rows = frame[(frame["first"] == first) & (frame["second"] == second)]
+            if (rows["status"] != WITHHELD).any():
+                draw = partial(plot_difference, _drawable(rows), first, second, level=level)
+                drawings[difference_name(index, prefix)] = draw
+        return drawings
+
+    drawings = {
+        "decision_curve": curve("curve", "net_benefit"),
+        **differences(""),
+        "interventions_avoided": curve("curve", "avoided"),
+        "consequences": curve("consequences", "consequences"),
+    }
+    if "calibration" in tables:
+        groups, bars = tables["risk_groups"], tables["risk_distribution"]
+        drawings["calibration"] = partial(plot_calibration, groups, bars)
+    if 0 < len(tables.get("subgroup_counts", ())) <= MOST_PANELS:
+        drawings["subgroup_curves"] = curve("subgroup_curve", "net_benefit")
+        drawings |= differences("subgroup_")
+    return drawings
+
+
+def _drawable(frame: pd.DataFrame) -> pd.DataFrame:
+    """Lines join the thresholds that are shown, as on a coarser grid, instead of breaking up.
+
+    A line that is wholly withheld keeps its rows, and so its panel and its colour.
+    """
+    withheld = frame["status"] == WITHHELD
+    line = [frame[key] for key in ("horizon", "group", "model", "first") if key in frame]
+    after_last = withheld[::-1].groupby([key[::-1] for key in line], sort=False).cummin()[::-1]
+    before_first = withheld.groupby(line, sort=False).cummin()
+    return frame[~withheld | after_last | before_first]

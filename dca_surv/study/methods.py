@@ -1,0 +1,151 @@
+"""A methods paragraph that says what was run, and nothing that was not."""
+
+from collections.abc import Iterable, Iterator
+from importlib.metadata import version
+from typing import TYPE_CHECKING
+
+from dca_surv.inputs.options import listed
+from dca_surv.present.summary import percent
+from dca_surv.study.disclosure import FEWEST_PEOPLE
+from dca_surv.study.release import Release
+from dca_surv.study.wording import Wording, joined, share
+
+if TYPE_CHECKING:
+    from dca_surv.study.schema import FoldsSection, StudyFile
+
+
+def methods_paragraph(release: Release, words: Wording, file: "StudyFile | None") -> str:
+    origins = [*_cohort(file), *_risks(file, release)] if file else []
+    parts = [*origins, *_estimate(release, words), *_uncertainty(release), *_others(release)]
+    return " ".join(parts)
+
+
+def rule_sentence(release: Release) -> str:
+    least = release.rule.min_count
+    if least is None:
+        return (
+            "Results were withheld where they, or the step between two of them, would describe "
+            f"fewer than {FEWEST_PEOPLE} people."
+        )
+    counts = f"1 to {least - 1}" if least > 2 else "1"
+    return (
+        f"Results were withheld where they would show, or give by subtraction, a count of {counts}."
+    )
+
+
+def _quoted(names: "Iterable[str] | None") -> str:
+    items = listed(names)
+    return joined(
+        f"\N{LEFT DOUBLE QUOTATION MARK}{n}\N{RIGHT DOUBLE QUOTATION MARK}" for n in items
+    )
+
+
+def _cohort(file: "StudyFile") -> Iterator[str]:
+    if (cohort := file.cohort) is None:
+        return
+    ends = ["the first event", *["death"] * bool(cohort.death)]
+    ends += [*["loss to follow-up"] * bool(cohort.lost), "the administrative end of follow-up"]
+    yield f"People were followed from baseline to the earliest of {joined(ends)}."
+    left = [*["had withdrawn"] * bool(cohort.withdrawn), "had the event on or before baseline"]
+    left += ["had no usable follow-up", *["lacked a score"] * bool(cohort.scores)]
+    yield f"We excluded those who {', '.join(left[:-1])} or {left[-1]}."
+
+
+def _risks(file: "StudyFile", release: Release) -> Iterator[str]:
+    settings = release.settings
+    if file.risks:
+        yield f"The risks of {_quoted(file.risks)} were supplied, and were used as given."
+    regression = "Cox regression" if settings.horizons else "logistic regression"
+    if settings.horizons and settings.competing:
+        regression = "cause-specific Cox regressions, combined into cumulative incidence"
+
+    def fitted(section: "FoldsSection") -> str:
+        repeats = f", averaged over {section.repeats} splits" * (section.repeats > 1)
+        groups = f", keeping people of the same {_quoted(section.groups or '')} together"
+        return (
+            f"Risks came from {regression}, by {section.folds}-fold cross-fitting stratified by "
+            f"event{groups * bool(section.groups)}{repeats} (seed {file.seed})."
+        )
+
+    if score := file.add_score:
+        scale = "complementary log-log" if settings.horizons else "logit"
+        adjusted = f", both adjusted for {_quoted(score.adjust)}" if score.adjust else ""
+        yield (
+            f"The risk {_quoted(score.risk)} was refitted on the {scale} scale, alone "
+            f"({_quoted('recalibrated')}) and with {_quoted(score.score)} "
+            f"({_quoted('with_score')}){adjusted}. {fitted(score)}"
+        )
+    if file.cross_fit:
+        models = (f"{_quoted(name)} ({text})" for name, text in file.cross_fit.models.items())
+        yield f"We fitted {joined(models)}. {fitted(file.cross_fit)}"
+
+
+def _estimate(release: Release, words: Wording) -> Iterator[str]:
+    settings, thresholds = release.settings, release.settings.thresholds
+    span = (
+        f"{len(thresholds)} thresholds from {percent(thresholds[0])} to {percent(thresholds[-1])}"
+    )
+    span = span if len(thresholds) > 1 else f"a threshold of {percent(thresholds[0])}"
+    yield (
+        f"We used decision curve analysis to compare acting on {_quoted(settings.risks)} with "
+        f"treating everyone and treating no one, at {span}. A person was positive when their risk "
+        "was at or above the threshold, t. Net benefit was the proportion of true positives minus "
+        "that of false positives multiplied by t/(1 \N{MINUS SIGN} t)."
+    )
+    if settings.horizons:
+        estimator = "Aalen\N{EN DASH}Johansen" if settings.competing else "Kaplan\N{EN DASH}Meier"
+        competing = ", which allows for competing events" * bool(settings.competing)
+        yield (
+            f"Risk by {joined(map(words.duration, settings.horizons))} was estimated among the "
+            f"positives with the {estimator} estimator{competing}, assuming that censoring was "
+            "independent of the outcome among them."
+        )
+    elif settings.competing:
+        yield "A competing event counted as no event."
+    if settings.weights:
+        yield f"People were weighted by {_quoted(settings.weights)}."
+    if isinstance(settings.prevalence, float):
+        yield f"Cases and controls were rescaled to a prevalence of {share(settings.prevalence)}."
+    for model, harm in settings.harm.items():
+        amount = f"the mean of {_quoted(harm)}" if isinstance(harm, str) else f"{harm:g}"
+        yield f"A harm of {amount} per person was subtracted for {_quoted(model)}."
+    if "Missing values" in release.tables["flow"]["step"].iloc[-1]:
+        yield "People with a missing value were left out of every model."
+
+
+def _uncertainty(release: Release) -> Iterator[str]:
+    level = percent(release.settings.level)
+    if release.replicates:
+        strata = ", stratified by outcome" * bool(release.settings.prevalence)
+        yield (
+            f"Pointwise {level} confidence intervals came from {release.replicates:,} bootstrap "
+            f"replicates{strata}, and were widened where few people were positive."
+        )
+    else:
+        yield (
+            f"Pointwise {level} confidence intervals came from infinitesimal-jackknife standard "
+            "errors, with a small-sample correction."
+        )
+    if "band_low" in release.tables["curve"]:
+        yield f"Simultaneous {level} bands covered all thresholds at once."
+    if release.comparisons:
+        yield "Differences were paired, and the test trade-off was the reciprocal of a gain."
+    yield "Intervals took the predicted risks as fixed."
+
+
+def _others(release: Release) -> Iterator[str]:
+    if "calibration" in release.tables:
+        weighted = ", weighted by the inverse probability of remaining uncensored"
+        yield (
+            "Calibration was assessed by observed against expected risk, overall and by risk "
+            "group, and accuracy by the area under the receiver operating characteristic curve "
+            f"(AUC) and the Brier score{weighted * bool(release.settings.horizons)}."
+        )
+    if release.by:
+        yield (
+            f"Net benefit was also estimated within groups of {_quoted(release.by)}, with no "
+            "adjustment for multiple comparisons."
+        )
+    if release.rule.min_count != 1:
+        yield rule_sentence(release)
+    yield f"Analyses used dca_surv {version('dca_surv')}."

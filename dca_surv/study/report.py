@@ -1,0 +1,137 @@
+"""Results to a report: the page, the tables and the figures."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from dca_surv.errors import InputError
+from dca_surv.inputs.options import listed, whole_number
+from dca_surv.models.calibration import Calibration
+from dca_surv.present.writing import PathLike, refuse_overwrite, replacing, spreadsheet_safe
+from dca_surv.results.curve import DecisionCurve
+from dca_surv.study.charts import draw_figures
+from dca_surv.study.disclosure import Rule
+from dca_surv.study.folder import PAGE, RECORD, checksum, write_folder
+from dca_surv.study.methods import methods_paragraph
+from dca_surv.study.page import page
+from dca_surv.study.provenance import as_json, input_checksums, provenance
+from dca_surv.study.release import release
+from dca_surv.study.results import Results, check_at, check_comparisons, refuse_oversized_report
+from dca_surv.study.wording import Wording
+
+if TYPE_CHECKING:
+    from dca_surv.biobank.cohort import Cohort
+    from dca_surv.study.schema import StudyFile
+
+
+def report(
+    curve: DecisionCurve,
+    out: PathLike,
+    *,
+    at: float | Iterable[float] | None = None,
+    compare: Sequence[str] | Sequence[Sequence[str]] | None = None,
+    subgroups: DecisionCurve | None = None,
+    calibration: Calibration | None = None,
+    cohort: "Cohort | None" = None,
+    min_count: int | None = None,
+    title: str | None = None,
+    time_unit: str | None = None,
+    warnings: Iterable[Any] = (),
+    inputs: PathLike | Iterable[PathLike] = (),
+) -> Path:
+    """Write the report of results in hand, and return the path of its page.
+
+    No output holds an ID, or a number that describes fewer than five people. Whatever would is
+    marked "withheld".
+
+    Args:
+        curve: The curve of everyone, made without `by`.
+        out: A folder, for `report.html`, `tables/`, `figures/` and `provenance.json`; or a name
+            that ends in `.html`, for the page alone. An earlier report there is replaced.
+        at: The thresholds at which the decision is made. They must be among the curve's.
+        compare: Two strategies, first minus second, or several such pairs. By default, each model
+            minus the first, or a lone model minus treat-all.
+        subgroups: The same curve made with `by`.
+        calibration: Of the same people and models.
+        cohort: What `curve` was made from, for the participant flow and follow-up.
+        min_count: The smallest count, other than 0, that may be shown or derived by subtraction.
+            21 forbids 1 to 20, and 1 shows every threshold.
+        title: The page's heading.
+        time_unit: Such as "years", which is the default with `cohort`.
+        warnings: Those raised on the way, as text or as `warnings.catch_warnings` records them.
+        inputs: Files whose names and checksums to record.
+
+    Raises:
+        InputError: If the results are not of one analysis, or a file in `out` would be lost.
+
+    >>> import tempfile
+    >>> import dca_surv as dca
+    >>> curve = dca.decision_curve(
+    ...     dca.simulate_cohort(5000), "clinical", "event", time="time", horizon=10, competing=2
+    ... )
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     dca.report(curve, f"{folder}/cad.html", at=0.1, min_count=21).name
+    'cad.html'
+    """
+    if not isinstance(curve, DecisionCurve) or curve.settings.by:
+        raise InputError(
+            "`curve` must be the result of `decision_curve` without `by`. Pass a curve with `by` "
+            "as `subgroups`, beside it."
+        )
+    refuse_oversized_report(curve.settings)
+    results = Results(
+        curve,
+        check_at(at, curve.settings),
+        check_comparisons(compare, curve.settings),
+        subgroups,
+        calibration,
+        None if cohort is None else cohort.flow,
+        None if cohort is None else cohort.data["time"],
+        [str(getattr(warning, "message", warning)) for warning in listed(warnings)],
+    )
+    sources = [Path(each).expanduser() for each in listed(inputs)]
+    for source in sources:
+        if not source.exists():
+            raise InputError(f"There is no file {str(source)!r}. Check `inputs`.")
+    return publish(
+        results,
+        Path(out).expanduser(),
+        None if min_count is None else whole_number(min_count, "min_count", 1),
+        title,
+        time_unit or (None if cohort is None else "years"),
+        sources,
+    )
+
+
+def publish(
+    results: Results,
+    out: Path,
+    min_count: int | None,
+    title: str | None,
+    time_unit: str | None,
+    inputs: Sequence[Path],
+    file: "StudyFile | None" = None,
+) -> Path:
+    """Make every output in memory, from released frames alone, and only then write."""
+    released = release(results, Rule(min_count))
+    words, alone = Wording.of(released, time_unit), is_page(out)
+    figures = draw_figures(released, ("svg",) if alone else ("svg", "png"))
+    record = provenance(released, file, input_checksums(inputs))
+    methods = methods_paragraph(released, words, file)
+    html = page(released, words, figures, record, title or "Decision curve analysis", methods)
+    if alone:
+        refuse_overwrite([out], inputs)
+        with replacing(out) as draft:
+            draft.write_bytes(html.encode())
+        return out
+    files = {PAGE: html.encode()} | {f"figures/{name}": each for name, each in figures.items()}
+    for name, frame in released.tables.items():
+        text = spreadsheet_safe(frame).to_csv(index=False, lineterminator="\n")
+        files[f"tables/{name}.csv"] = text.encode()
+    record["outputs_sha256"] = {name: checksum(content) for name, content in files.items()}
+    write_folder(out, files | {RECORD: f"{as_json(record, 2)}\n".encode()}, inputs)
+    return out / PAGE
+
+
+def is_page(out: Path) -> bool:
+    return out.suffix.lower() in (".html", ".htm")

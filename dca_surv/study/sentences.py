@@ -1,0 +1,116 @@
+"""The answer in plain sentences. They are `Markup`, which escapes the names put into it."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import pandas as pd
+from markupsafe import Markup
+
+from dca_surv.present.summary import percent
+from dca_surv.study.release import WITHHELD, Release
+from dca_surv.study.wording import Wording, absent, at_horizon, count, figures, joined, share
+
+_ACTIONS = {"treat_all": "treating everyone", "treat_none": "treating no one"}
+_MOST_RANGES = 6
+
+
+def _name(strategy: str) -> Markup:
+    return Markup(_ACTIONS.get(strategy) or Markup("<i>{}</i>").format(strategy))
+
+
+def _listed(parts: list[Markup]) -> Markup:
+    return Markup(joined(parts))
+
+
+def cohort_sentence(release: Release, words: Wording, horizon: float | None) -> str:
+    settings = release.settings
+    (row,) = at_horizon(release.tables["counts"], horizon).itertuples()
+    when = "" if horizon is None else f" by {words.duration(horizon)}"
+    kind = "The stated prevalence is" if settings.prevalence else "The observed risk is"
+    kind = "The weighted risk is" if settings.weights and not settings.prevalence else kind
+    kind += "" if horizon is None else ", allowing for censoring,"
+    risk = "not estimable" if pd.isna(row.observed_risk) else share(row.observed_risk)
+    return f"Of {count(row.n)} people, {count(row.events)} had the event{when}. {kind} {risk}."
+
+
+def threshold_sentences(
+    release: Release, words: Wording, horizon: float | None, threshold: float
+) -> list[Markup]:
+    """What each strategy gives at one threshold, and then each comparison."""
+
+    def rows(table: str) -> list[Any]:
+        frame = at_horizon(release.tables[table], horizon)
+        return list(frame[frame["threshold"] == threshold].itertuples())
+
+    strategies = rows("curve")[:-1]
+    given = [row for row in strategies if not absent(row.status)]
+    parts = [
+        Markup("<b>{}</b> ({}{}) for {}").format(
+            words.per_1000(row.net_benefit),
+            f"{words.interval} " * (row is given[0]),
+            words.limits(row) if row.ci_low < row.ci_high else "exact",
+            _name(row.model),
+        )
+        for row in given
+    ]
+    parts.append(Markup("0 for treating no one"))
+    sentences = [Markup("Net benefit per 1,000 people is {}.").format(_listed(parts))]
+    caveats = {
+        "sparse": "Few people are flagged by {}, so the estimate is unstable.",
+        "not_estimable": "Follow-up is too short to estimate it for {}.",
+        WITHHELD: "It is withheld for {}, since it would give away a small count.",
+    }
+    for status, caveat in caveats.items():
+        if names := [_name(row.model) for row in strategies if row.status == status]:
+            sentences.append(Markup(caveat).format(_listed(names)))
+    compared = rows("differences") if release.comparisons else []
+    return [Markup(" ").join(sentences), *(_comparison(row, release, words) for row in compared)]
+
+
+def _comparison(row: Any, release: Release, words: Wording) -> Markup:
+    first, second = _name(row.first), _name(row.second)
+    lead = Markup("The paired difference, {} minus {}, is").format(first, second)
+    if reason := absent(row.status):
+        return Markup("{} {}.").format(lead, reason)
+    verdict = Markup("the interval includes no difference")
+    if row.ci_low > 0 or row.ci_high < 0:
+        verdict = Markup("this favours {}").format(first if row.ci_low > 0 else second)
+    text = Markup("{} <b>{}</b> per 1,000 ({} {}); {}{}.").format(
+        lead,
+        words.per_1000(row.difference),
+        words.interval,
+        words.limits(row),
+        verdict,
+        ", but few people are flagged" * (row.status == "sparse"),
+    )
+    if pd.isna(row.test_tradeoff) or row.first in _ACTIONS:
+        return text
+    harm = " beyond the harm already subtracted" * bool({row.first} & set(release.settings.harm))
+    tradeoff = Markup(
+        " The test trade-off is {}: that many people are assessed with {} for each net true "
+        "positive gained{}."
+    )
+    return text + tradeoff.format(figures(row.test_tradeoff, 2), first, harm)
+
+
+def range_sentence(release: Release, horizon: float | None) -> Markup:
+    ranges = release.tables.get("ranges")
+    ranges = pd.DataFrame() if ranges is None else at_horizon(ranges, horizon)
+    parts = list(_leaders(ranges))
+    if not parts:
+        return Markup("No threshold has a stable, shown estimate for every strategy.")
+    text = Markup("The highest estimated net benefit is that of {}.")
+    text = text.format(_listed(parts[:_MOST_RANGES]))
+    if len(parts) > _MOST_RANGES:
+        text += Markup(" The lead changes again at higher thresholds.")
+    if (ranges["status"] != "ok").any():
+        text += Markup(" At other thresholds too few people are flagged, or followed, to tell.")
+    return text + Markup(" A lead may be smaller than its uncertainty.")
+
+
+def _leaders(ranges: pd.DataFrame) -> Iterator[Markup]:
+    for row in ranges.itertuples():
+        low, high = percent(row.threshold_from), percent(row.threshold_to)
+        if row.status == "ok":
+            span = f"at {low}" if low == high else f"from {low} to {high}"
+            yield Markup("{} {}").format(_name(row.model), span)

@@ -1,0 +1,88 @@
+"""Numbers and names as the report writes them."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dca_surv.present.summary import percent
+from dca_surv.study.release import WITHHELD, Release
+
+MINUS, DASH = "\N{MINUS SIGN}", "\N{EM DASH}"
+_REFERENCES = {"treat_all": "Treat all", "treat_none": "Treat none"}
+
+
+def number(value: Any, decimals: int = 1) -> str:
+    return DASH if pd.isna(value) else f"{value:z,.{decimals}f}".replace("-", MINUS)
+
+
+def count(value: Any) -> str:
+    return WITHHELD if pd.isna(value) else number(value, 0)
+
+
+def figures(value: float, significant: int = 3) -> str:
+    """To that many significant figures, or to the nearest whole number if that is finer."""
+    size = math.floor(math.log10(abs(value))) if value and not pd.isna(value) else 0
+    return number(value, max(significant - 1 - size, 0))
+
+
+def share(value: float) -> str:
+    return DASH if pd.isna(value) else f"{figures(100 * value) if value else 0}%"
+
+
+def strategy(name: str) -> str:
+    return _REFERENCES.get(name, name)
+
+
+def joined(parts: Iterable[str]) -> str:
+    *others, last = parts
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+def absent(status: str) -> str | None:
+    """Why a row has no estimate, if it has none."""
+    return status.replace("_", " ") if status in (WITHHELD, "not_estimable") else None
+
+
+def at_horizon(frame: pd.DataFrame, horizon: float | None) -> pd.DataFrame:
+    return frame if horizon is None else frame[frame["horizon"] == horizon]
+
+
+@dataclass(frozen=True)
+class Wording:
+    """What stays the same throughout a report: its precision, its level and its unit of time."""
+
+    decimals: int
+    interval: str
+    time_unit: str | None
+
+    @staticmethod
+    def of(release: Release, time_unit: str | None) -> "Wording":
+        # Enough decimals, per 1,000, to tell the ends of a typical interval from its middle.
+        rows = release.tables.get("differences", release.tables["curve"])
+        widths = (rows["ci_high"] - rows["ci_low"])[rows["threshold"].isin(release.at)]
+        typical = 1000 * widths[widths > 0].median() if (widths > 0).any() else 1
+        decimals = int(np.clip(np.ceil(-np.log10(typical / 4)), 1, 4))
+        return Wording(decimals, f"{percent(release.settings.level)} CI", time_unit)
+
+    def per_1000(self, value: float) -> str:
+        return number(1000 * value, self.decimals)
+
+    def limits(self, row: Any) -> str:
+        return f"{self.per_1000(row.ci_low)} to {self.per_1000(row.ci_high)}"
+
+    def estimate(self, row: Any, column: str) -> str:
+        """Per 1,000 with its interval, for a table."""
+        value = self.per_1000(getattr(row, column))
+        if row.ci_low == row.ci_high:
+            return value
+        return absent(row.status) or f"{value} ({self.limits(row)}){'*' * (row.status == 'sparse')}"
+
+    def duration(self, time: float) -> str:
+        """As in "10 years", or "time 10" if the unit is not known."""
+        if self.time_unit is None:
+            return f"time {time:,.10g}"
+        return f"{time:,.10g} {self.time_unit.removesuffix('s') if time == 1 else self.time_unit}"
