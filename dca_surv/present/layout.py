@@ -1,6 +1,7 @@
 """Where panels and their legend go, in a new figure or in the caller's."""
 
 import math
+import textwrap
 from collections.abc import Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -19,9 +20,13 @@ from dca_surv.errors import InputError
 MOST_PANELS = 48
 # Set while a figure is drawn for a file, which needs no window and no place in pyplot's list.
 off_screen = ContextVar("off_screen", default=False)
-_INCHES_BY_COLUMNS = {1: (6.0, 4.0), 2: (3.6, 2.8), 3: (2.7, 2.4)}
-_SMALLEST_PANEL_INCHES = (2.4, 2.2)
+_INCHES_BY_COLUMNS = {1: (6.0, 4.0), 2: (3.6, 2.8), 3: (2.8, 2.3)}
+_SMALLEST_PANEL_INCHES = (2.6, 2.1)
 _AXIS_LABEL_DEPTH = 4.4  # in the legend's font size
+_AXIS_LABEL_INCHES = 0.9
+_LINE_INCHES = 0.17
+_LEAST_KEPT = 0.2  # of the height of the caller's Axes
+_CHARACTERS_PER_INCH = 13
 
 
 @dataclass(frozen=True)
@@ -36,36 +41,41 @@ class Sheet:
         return self.axes[0] if len(self.axes) == 1 else np.array(self.axes, object)
 
     def label(self, x: str, y: str) -> None:
-        """Name the axes: once for a grid of ours, and on each of the caller's."""
-        if self._is_grid:
-            self._figure.supylabel(y, fontsize="medium")
+        """Name the axes: along the edges of a grid of ours, and on each of the caller's."""
         for ax in self.axes[-(self.columns or len(self.axes)) :]:
             ax.set_xlabel(x)
-        for ax in [] if self._is_grid else self.axes:
-            ax.set_ylabel(y)
+        for ax in self.axes[:: self.columns]:
+            ax.set_ylabel(textwrap.fill(y, characters_in(ax.bbox.height, ax)))
+
+    def add_headroom(self, lines: float) -> None:
+        """Make a figure of ours taller by that many lines of text above each row of panels."""
+        if self.columns:
+            self._grow(math.ceil(len(self.axes) / self.columns) * lines * _LINE_INCHES)
 
     def legend(self, handles: Sequence[Artist]) -> None:
         """Put the legend under the panels, where it can cover no data, and make room for it."""
         figure = self._figure
-        room = figure.bbox if self._is_grid else self.axes[-1].bbox
-        for columns in range(min(len(handles), 4), 0, -1):
-            legend = self._legend(handles, math.ceil(len(handles) / -(-len(handles) // columns)))
+        room = self.axes[-1].bbox.width
+        if self.columns:
+            room = figure.bbox.width - _AXIS_LABEL_INCHES * figure.dpi
+        for most in range(4, 0, -1):
+            rows = math.ceil(len(handles) / most)
+            legend = self._legend(handles, math.ceil(len(handles) / rows))
             size = legend.get_window_extent()
-            if size.width <= room.width or columns == 1:
+            if size.width <= room or most == 1:
                 break
             legend.remove()
         if self.columns:
-            figure.set_figheight(figure.get_figheight() + size.height / figure.dpi)
-        elif size.y0 < 0:
-            self._raise_floor(-size.y0)
+            self._grow(size.height / figure.dpi)
+        else:
+            self._make_room(size)
 
     @property
     def _figure(self) -> Figure:
         return figure_of(self.axes[0])
 
-    @property
-    def _is_grid(self) -> bool:
-        return self.columns is not None and len(self.axes) > 1
+    def _grow(self, inches: float) -> None:
+        self._figure.set_figheight(self._figure.get_figheight() + inches)
 
     def _legend(self, handles: Sequence[Artist], columns: int) -> Legend:
         options: dict[str, Any] = {
@@ -76,16 +86,22 @@ class Sheet:
             "handlelength": 3.4,
             "columnspacing": 1.5,
         }
-        if self._is_grid:
+        if self.columns and len(self.axes) > 1:
             return self._figure.legend(loc="outside lower center", **options)
         return self.axes[-1].legend(
             loc="upper center", bbox_to_anchor=(0.5, 0), borderaxespad=_AXIS_LABEL_DEPTH, **options
         )
 
-    def _raise_floor(self, pixels: float) -> None:
-        """Take the room from the caller's Axes, as a colour bar does."""
+    def _make_room(self, legend: Bbox) -> None:
+        """Shorten the caller's Axes, as a colour bar does, to clear the page's edge and others."""
         whole = Bbox.union([ax.bbox for ax in self.axes])
-        kept = max(1 - pixels / whole.height, 0.4)
+        beneath = [
+            (ax.get_tightbbox() or ax.bbox).y1
+            for ax in self._figure.axes
+            if ax.bbox.y1 <= whole.y0 and ax.bbox.overlaps(legend.expanded(1, 2))
+        ]
+        shortfall = max(beneath, default=0) - legend.y0
+        kept = float(np.clip(1 - shortfall / whole.height, _LEAST_KEPT, 1))
         top = max(ax.get_position().y1 for ax in self.axes)
         for ax in self.axes:
             left, bottom, width, height = ax.get_position().bounds
@@ -115,6 +131,11 @@ def sheet(ax: Any, panels: int = 1, columns: int = 1) -> Sheet:
     figure = create(figsize=(columns * width, rows * height), layout="constrained")
     grid = figure.add_gridspec(rows, columns)
     return Sheet([figure.add_subplot(grid[index]) for index in range(panels)], columns)
+
+
+def characters_in(pixels: float, ax: Axes) -> int:
+    """About how many characters of a title or label fit in that length."""
+    return max(round(pixels / ax.figure.dpi * _CHARACTERS_PER_INCH), 24)
 
 
 def figure_of(ax: Axes) -> Figure:

@@ -13,11 +13,11 @@ from matplotlib.ticker import FuncFormatter
 from dca_surv.errors import InputError
 from dca_surv.estimate.net_benefit import odds
 from dca_surv.present import style, view
-from dca_surv.present.layout import sheet
+from dca_surv.present.layout import characters_in, sheet
 from dca_surv.present.traces import Trace, Values, draw_traces, legend_handles
 
 _REFERENCE_PENS = {"treat_all": style.SOLID_REFERENCE, "treat_none": style.DASHED_REFERENCE}
-_TITLE_CHARACTERS_PER_INCH = 11
+_HARM_BENEFIT_LINES = 2.5
 _THRESHOLDS_PER_SMOOTHING_STEP = 9
 
 
@@ -33,18 +33,20 @@ class _Kind:
 
 
 def _benefit_signal(rows: pd.DataFrame) -> pd.Series:
-    benefit = rows["net_benefit"] + rows["harm"]
-    return benefit.mask(rows["model"] == "treat_all", benefit.clip(lower=0))
+    # Losses do not count: the odds magnify any false positive without end.
+    gain = (rows["net_benefit"] + rows["harm"]).clip(lower=0)
+    return gain.mask(rows["model"].isin(_REFERENCE_PENS) & (gain == 0))
 
 
 def _event_signal(rows: pd.DataFrame) -> pd.Series:
-    return rows["events_flagged"].mask(rows["model"] == "treat_all")
+    return rows["events_flagged"].mask(rows["model"].isin(_REFERENCE_PENS))
 
 
 def _difference_signal(rows: pd.DataFrame) -> pd.Series:
-    # Against treat-all the difference grows without end, long after the question is settled.
-    size = rows["difference"].abs()
-    return size.where(size < np.minimum(0.7 * odds(rows["threshold"]), 0.3))
+    # Against treat-all or an overconfident model, the difference grows with the odds long after
+    # the question is settled. So high thresholds count for less, and a rout not at all.
+    size, threshold = rows["difference"].abs(), rows["threshold"]
+    return size.where(size < np.minimum(0.7 * odds(threshold), 0.3)) * (1 - threshold) ** 2
 
 
 _CONSEQUENCES = {
@@ -77,18 +79,20 @@ def plot_curve(
     ax: Any = None,
     smooth: bool = False,
     harm_benefit: bool = False,
+    level: float | None = None,
 ) -> Any:
     """Draw `curve.to_frame()`, or for "consequences" `curve.consequences()`.
 
     Returns the Axes, or a flat array of them in the frame's order if there are several panels.
     Rows whose status is neither "ok" nor "sparse" are gaps, and have no effect on the picture.
+    The legend states the intervals' `level` if it is given.
     """
     if not isinstance(kind, str) or kind not in _KINDS:
         raise InputError(
             f"There is no plot of kind {kind!r}. Choose from {', '.join(map(repr, _KINDS))}, "
             "or for a difference use `curve.compare(a, b).plot()`."
         )
-    return _plot(frame, _KINDS[kind], ax, smooth, harm_benefit)
+    return _plot(frame, _KINDS[kind], ax, smooth, harm_benefit, level)
 
 
 def plot_difference(
@@ -98,51 +102,60 @@ def plot_difference(
     ax: Any = None,
     smooth: bool = False,
     harm_benefit: bool = False,
+    level: float | None = None,
 ) -> Any:
     """Draw `comparison.to_frame()`, which holds `first` minus `second`, as `plot_curve` does."""
-    name = f"{style.strategy_name(first)} minus {style.strategy_name(second)}"
-    return _plot(frame.assign(model=name), _DIFFERENCE, ax, smooth, harm_benefit)
+    subtracted = style.strategy_name(second).lower() if second in _REFERENCE_PENS else second
+    name = f"{style.strategy_name(first)} minus {subtracted}"
+    return _plot(frame.assign(model=name), _DIFFERENCE, ax, smooth, harm_benefit, level)
 
 
-def _plot(frame: pd.DataFrame, kind: _Kind, ax: Any, smooth: bool, harm_benefit: bool) -> Any:
+def _plot(
+    frame: pd.DataFrame, kind: _Kind, ax: Any, smooth: bool, harm_benefit: bool, level: float | None
+) -> Any:
     models = [name for name in frame["model"].unique() if name not in _REFERENCE_PENS]
     pens = dict(zip(models, style.model_pens(len(models)), strict=True)) | _REFERENCE_PENS
     parts = _parts(frame)
     page = sheet(ax, len(parts) * len(kind.columns), _grid_columns(list(parts), len(kind.columns)))
     axes = dict(zip([(key, c) for key in parts for c in kind.columns], page.axes, strict=True))
 
-    drawn, right, smoothed = [], 0.0, False
+    drawn, smoothed = [], False
     # Groups share their scales, to be compared by eye. Horizons do not: risk grows with time.
     for horizon in dict.fromkeys(horizon for horizon, _ in parts):
         peers = {key: rows for key, rows in parts.items() if key[0] == horizon}
         shown = _thresholds_shown(list(peers.values()), kind)
         reach = len(shown) // _THRESHOLDS_PER_SMOOTHING_STEP if smooth else 0
-        right, smoothed = max(right, shown[-1]), smoothed or reach > 0
+        smoothed |= reach > 0
         for column, quantity in kind.columns.items():
-            panels = {
-                key: [trace.smoothed(reach) for trace in _traces(rows, column, kind.per, pens)]
-                for key, rows in peers.items()
-            }
-            together = [trace for traces in panels.values() for trace in traces]
-            limits = view.y_limits(together, shown[-1], gains_first=kind.gains_first)
-            for key, traces in panels.items():
+            panels = [
+                [trace.smoothed(reach) for trace in _traces(rows, column, kind.per, pens)]
+                for rows in peers.values()
+            ]
+            scales = view.y_limits(panels, shown[-1], gains_first=kind.gains_first)
+            for key, traces, scale in zip(peers, panels, scales, strict=True):
                 each = axes[key, column]
-                each.set(xlim=view.x_limits(shown), ylim=limits)
+                each.set(xlim=view.x_limits(shown), ylim=scale)
                 draw_traces(each, traces, len(shown))
                 _dress(each, shown, _title(key, quantity), harm_benefit)
-                _explain_if_empty(each, traces, peers[key])
-            drawn += together
+                _explain_if_empty(each, peers[key])
+                drawn += [(each, trace) for trace in traces]
+
+    title_lines = max(len(each.get_title("left").splitlines()) for each in page.axes)
+    page.add_headroom(title_lines + _HARM_BENEFIT_LINES * harm_benefit)
     page.label("Threshold probability", kind.axis_label)
-    page.legend(legend_handles(drawn, right, smoothed))
+    rescaled = len({(c, each.get_ylim()) for (_, c), each in axes.items()}) > len(kind.columns)
+    notes = ["Curves are smoothed"] * smoothed + ["Scales differ between panels"] * rescaled
+    page.legend(legend_handles(drawn, level, notes))
     return page.result()
 
 
 def _parts(frame: pd.DataFrame) -> dict[tuple[Any, Any], pd.DataFrame]:
-    """The rows of each horizon and group (None where there is none), blank where not given."""
-    keys = [key for key in ("horizon", "group") if key in frame]
-    values = frame.select_dtypes("number").columns.difference([*keys, "threshold", "model"])
+    """The rows of each horizon and group, blank where not given. A lone horizon is None."""
+    values = frame.select_dtypes("number").columns.difference(["horizon", "group", "threshold"])
     given = frame["status"].isin(["ok", "sparse"])
     frame = frame.assign(**{name: frame[name].astype(float).where(given) for name in values})
+    keys = ["horizon"] * ("horizon" in frame and frame["horizon"].nunique() > 1)
+    keys += ["group"] * ("group" in frame)
     parts = {}
     for labels, rows in frame.groupby(keys, sort=False, observed=True) if keys else [((), frame)]:
         named = dict(zip(keys, labels, strict=True))
@@ -161,13 +174,13 @@ def _grid_columns(keys: list[tuple[Any, Any]], quantities: int) -> int:
 
 
 def _thresholds_shown(parts: list[pd.DataFrame], kind: _Kind) -> Values:
+    signals = [kind.signal(rows) for rows in parts]
+    firm = [each.where(rows["status"] == "ok") for each, rows in zip(signals, parts, strict=True)]
+    if not any(each.notna().any() for each in firm):
+        firm = [each.where(each > 0) for each in signals]
     informative = max(
-        view.last_informative(
-            rows["threshold"].to_numpy(),
-            kind.signal(rows).to_numpy(),
-            (rows["status"] == "sparse").to_numpy(),
-        )
-        for rows in parts
+        view.last_informative(rows["threshold"].to_numpy(), each.to_numpy())
+        for each, rows in zip(firm, parts, strict=True)
     )
     thresholds = np.unique(np.concatenate([rows["threshold"] for rows in parts]))
     return view.thresholds_in_view(thresholds, informative)
@@ -229,8 +242,7 @@ def _dress(ax: Axes, shown: Values, title: list[str], harm_benefit: bool) -> Non
     ax.yaxis.set_major_locator(style.round_ticks())
     ax.ticklabel_format(axis="y", style="plain", useOffset=False)
     if title:
-        width = max(int(ax.bbox.width / ax.figure.dpi * _TITLE_CHARACTERS_PER_INCH), 20)
-        lines = (style.plain_text(line, width) for line in title)
+        lines = (style.plain_text(line, characters_in(ax.bbox.width, ax)) for line in title)
         ax.set_title("\n".join(lines), loc="left", fontsize="medium")
     if harm_benefit:
         top = ax.secondary_xaxis("top")
@@ -250,7 +262,10 @@ def _harm_to_benefit(threshold: float, _: object) -> str:
     return f"1:{number}" if threshold <= 0.5 else f"{number}:1"
 
 
-def _explain_if_empty(ax: Axes, traces: list[Trace], rows: pd.DataFrame) -> None:
-    if not any(np.isfinite(trace.y).any() for trace in traces if not trace.reference):
-        reason = "Withheld" if (rows["status"] == "withheld").any() else "Not estimable"
+def _explain_if_empty(ax: Axes, rows: pd.DataFrame) -> None:
+    # "Sparse" alone is no content here: it is known even without follow-up that nobody is flagged.
+    states = set(rows.loc[~rows["model"].isin(_REFERENCE_PENS), "status"])
+    if "ok" not in states and states != {"sparse"}:
+        reason = "Not estimable" if "not_estimable" in states else "Withheld"
+        reason += "\nwhere blank" * ("sparse" in states)
         ax.text(0.5, 0.6, reason, transform=ax.transAxes, ha="center", color="#555555")

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from dca_surv.present.layout import figure_of
 from dca_surv.present.style import Pen
+from dca_surv.present.summary import percent
 
 # Not the estimator's alias, whose module would bring in Numba.
 Values = NDArray[np.float64]
@@ -20,9 +21,9 @@ Mask = NDArray[np.bool_]
 FEW_THRESHOLDS = 8  # up to here each is marked, since a line alone would suggest values between
 _FAINT = 0.38
 _RIBBON_OPACITY = {"ci": 0.17, "band": 0.08}
-_RIBBON_NAMES = {"ci": "Pointwise confidence interval", "band": "Simultaneous confidence band"}
+_RIBBON_NAMES = {"ci": "confidence interval", "band": "simultaneous band"}
 _BAND_EDGE_WIDTH = 0.45
-_DODGE_INCHES = 0.14
+_DODGE_INCHES = 0.16
 
 
 @dataclass(frozen=True)
@@ -51,16 +52,22 @@ class Trace:
     def dots(self) -> Mask:
         """The points that need a marker to be seen for what they are."""
         known = np.isfinite(self.y)
-        few = len(self.x) <= FEW_THRESHOLDS and not self.reference
-        return known if few else _isolated(known)
+        if self.reference:
+            return _isolated(known) & (len(known) > 1)
+        return known if len(known) <= FEW_THRESHOLDS else _isolated(known)
 
 
 def draw_traces(ax: Axes, traces: list[Trace], in_view: int) -> None:
     """Draw one panel, of which the first `in_view` thresholds will be seen."""
     models = sum(not trace.reference for trace in traces)
     for index, trace in enumerate(traces):
+        lone = len(trace.x) == 1
+        if lone and trace.reference:
+            for level in trace.y[np.isfinite(trace.y)]:
+                ax.axhline(level, label=trace.label, **trace.pen.line())
+            continue
         # At a lone threshold the intervals would hide each other, so they stand side by side.
-        shift = _DODGE_INCHES * (index - (len(traces) - 1) / 2) * (len(trace.x) == 1)
+        shift = _DODGE_INCHES * (index - (models - 1) / 2) * lone
         place = ax.transData + ScaledTranslation(shift, 0, figure_of(ax).dpi_scale_trans)
         _draw_ribbons(ax, trace, place, min(1, 2.5 / max(models, 1)))
         marks = trace.dots
@@ -79,23 +86,37 @@ def draw_traces(ax: Axes, traces: list[Trace], in_view: int) -> None:
             )
 
 
-def legend_handles(traces: list[Trace], right: float, smoothed: bool) -> list[Artist]:
-    """Each strategy once, then a key to whatever else is in view up to the threshold `right`."""
-    dotted = {trace.label for trace in traces if trace.dots[trace.x <= right].any()}
+def legend_handles(
+    drawn: list[tuple[Axes, Trace]], level: float | None, notes: list[str]
+) -> list[Artist]:
+    """Each strategy once, then a key to whatever else is in view, then the notes."""
+    dotted, known, seen, ribbons, faint = set(), set(), set(), set(), False
+    for ax, trace in drawn:
+        across = (trace.x <= ax.get_xlim()[1]) & np.isfinite(trace.y)
+        if across.any():
+            known.add(trace.label)
+            ribbons |= set(trace.ribbons)
+        if (trace.y[across] >= ax.get_ylim()[0]).any():
+            seen.add(trace.label)
+        if trace.dots[across].any():
+            dotted.add(trace.label)
+        faint |= bool(trace.sparse[across].any())
     handles: list[Artist] = [
-        Line2D([], [], label=label, **pen.line(markers=label in dotted))
-        for label, pen in dict.fromkeys((trace.label, trace.pen) for trace in traces)
+        Line2D(
+            [],
+            [],
+            label=f"{label} (below the axis)" if label in known - seen else label,
+            **pen.line(markers=label in dotted),
+        )
+        for label, pen in dict.fromkeys((trace.label, trace.pen) for _, trace in drawn)
     ]
-    for name, label in _RIBBON_NAMES.items():
-        if any(name in trace.ribbons for trace in traces):
-            fill, edge = (0, 0, 0, _RIBBON_OPACITY[name]), _BAND_EDGE_WIDTH * (name == "band")
-            handles.append(Patch(facecolor=fill, edgecolor="grey", linewidth=edge, label=label))
-    if any(trace.sparse[trace.x <= right].any() for trace in traces):
-        faint = "Faint: few people flagged"
-        handles.append(Line2D([], [], color="#555555", alpha=_FAINT, linewidth=1.7, label=faint))
-    if smoothed:
-        handles.append(Line2D([], [], linestyle="none", label="Curves are smoothed"))
-    return handles
+    for name in [name for name in _RIBBON_NAMES if name in ribbons]:
+        words = _RIBBON_NAMES[name]
+        label = words.capitalize() if level is None else f"{percent(level)} {words}"
+        fill, edge = (0, 0, 0, _RIBBON_OPACITY[name]), _BAND_EDGE_WIDTH * (name == "band")
+        handles.append(Patch(facecolor=fill, edgecolor="grey", linewidth=edge, label=label))
+    notes = ["Faint where few are flagged"] * faint + notes
+    return handles + [Line2D([], [], linestyle="none", label=note) for note in notes]
 
 
 def _draw_ribbons(ax: Axes, trace: Trace, place: Transform, strength: float) -> None:
