@@ -49,7 +49,7 @@ class Cohort:
                 "",
                 f"{len(self.data):,} people: {outcomes}.",
                 f"{years.sum():,.0f} person-years; median time {years.median():.1f} years.",
-                *(f"Score {name}: {origin}." for name, origin in self.scores.items()),
+                *(f"Score {name} is from column {origin}." for name, origin in self.scores.items()),
             ]
         )
 

@@ -17,15 +17,17 @@ from dca_surv.inputs.cells import Column
 from dca_surv.inputs.names import matching_columns
 from dca_surv.inputs.table import is_path
 
+_ALL_ROWS = slice(None)
+
 
 def refuse_repeats(
-    keys: NDArray[np.integer[Any]], name: str, remedy: str, among: NDArray[np.bool_] | None = None
+    numbers: NDArray[np.int32], name: str, remedy: str, rows: NDArray[np.intp] | slice = _ALL_ROWS
 ) -> None:
-    """Raise if a key occurs twice among the given rows. Keys are small whole numbers."""
-    counted = keys if among is None else keys[among]
-    counts = np.bincount(counted, minlength=keys.max() + 1)
+    """Raise if an ID's number occurs twice in the given rows."""
+    counts = np.bincount(numbers[rows], minlength=1)
     if counts.max() > 1:
-        repeated = (counts[keys] > 1) & (True if among is None else among)
+        repeated = np.zeros(len(numbers), dtype=bool)
+        repeated[rows] = counts[numbers[rows]] > 1
         raise InputError(f"Column {name!r} has repeated IDs {cells.place(repeated)}. {remedy}")
 
 
@@ -54,8 +56,8 @@ def withdrawn_rows(withdrawn: Any, ids: Column, id_name: str) -> NDArray[np.bool
     entries = [entry.as_py() if isinstance(entry, pa.Scalar) else entry for entry in entries]
     if is_path(withdrawn) or (entries and all(map(_is_file, entries))):
         entries = [entry for path in entries for entry in _read_list(path, ids, id_name)]
-    listed = cells.as_ids(pa.chunked_array([list(map(str, entries))], pa.string()), "withdrawn")
-    listed = listed.drop_null()
+    texts = pa.array([str(entry) for entry in entries if entry is not None], pa.string())
+    listed = cells.as_ids(pa.chunked_array([texts]), "withdrawn").drop_null()
     if (odd := cells.matches(listed, _unlike(ids))).any():
         raise InputError(
             f"`withdrawn` has something unlike any of the extract's IDs {cells.place(odd)}. Pass "
@@ -72,7 +74,7 @@ def withdrawn_rows(withdrawn: Any, ids: Column, id_name: str) -> NDArray[np.bool
             DataWarning,
             stacklevel=2,
         )
-    return np.asarray(gone, dtype=bool)
+    return np.asarray(gone, dtype=np.bool_)
 
 
 def _is_file(entry: object) -> bool:
@@ -96,7 +98,7 @@ def _read_list(path: files.FilePath, ids: Column, id_name: str) -> list[str]:
         values = {cell.strip(cells.PADDING) for cell in row} - {""}
         text = " ".join(values)
         is_heading = not re.search(r"\d", text) or matching_columns(id_name, [text])
-        odd = len(values) > 1 or unlike_an_id.search(_as_id(text))
+        odd = len(values) > 1 or unlike_an_id.search(cells.plain_id(text))
         if odd and (entries or not is_heading):
             raise InputError(
                 f"{path}: Line {line:,} is not one ID like those in the extract. List one ID a "
@@ -104,19 +106,17 @@ def _read_list(path: files.FilePath, ids: Column, id_name: str) -> list[str]:
             )
         if values and not odd:
             entries.append(text)
+    if not entries:
+        message = f"{path} lists nobody as withdrawn. Check that its export finished."
+        warnings.warn(message, DataWarning, stacklevel=2)
     return entries
-
-
-def _as_id(text: str) -> str:
-    plain = text.isalnum() or not text
-    return text if plain else cells.as_ids(pa.chunked_array([[text]]), "")[0].as_py() or ""
 
 
 def _unlike(ids: Column) -> str:
     """A pattern for characters of a kind that none of `ids` has."""
     seen = np.zeros(256, dtype=bool)
-    for chunk in ids.chunks:
-        seen[np.frombuffer(chunk.buffers()[2] or b"", np.uint8)] = True
+    for store in cells.stored_bytes(ids):
+        seen[np.frombuffer(store, np.uint8)] = True
     characters = [chr(code) for code in np.flatnonzero(seen)]
     if not "".join(characters).isascii():
         return r"\x00"

@@ -20,8 +20,9 @@ from dca_surv.inputs.names import fold, listed, matching_columns
 # The default is the first that the file has. Z_norm2 is adjusted for ancestry, and a sum is
 # printed with more useful digits than an average.
 _VALUES = ("Z_norm2", "SUM", "AVG")
+_VALUES_OF_PGSC_CALC = (*_VALUES, "Z_norm1", "Z_MostSimilarPop", "percentile_MostSimilarPop")
 _NOT_SCORES = (
-    r"|[fis]id|pat|mat|sampleset|pheno\d*|cnt2?|denom|(nmiss_)?allele_ct|named_allele_dosage_sum"
+    r"[fis]id|pat|mat|sampleset|pheno\d*|cnt2?|denom|(nmiss_)?allele_ct|named_allele_dosage_sum"
 )
 _ONE_ROW_EACH = "Keep one row per person and score, and one sample set."
 
@@ -39,15 +40,12 @@ def read_scores(
 ) -> dict[str, Score]:
     """The chosen scores under their new names, or every score if none is chosen."""
     files = [_ScoreFile(source, value, id_name) for source in sources]
-    offered = [(name, file) for file in files for name in file.scores]
-    names = [name for name, _ in offered]
-    found = {
-        label: offered[_find_score(asked, names, [file.columns.get(n) for n, file in offered])]
-        for label, asked in (chosen or dict(zip(names, names, strict=True))).items()
-    }
+    every = {name: name for file in files for name in file.scores}
+    found = {label: _find_score(asked, files) for label, asked in (chosen or every).items()}
+    wanted = dict.fromkeys(found.values())
     joined = {
-        file: file.join([name for name, home in found.values() if home is file], ids)
-        for file in dict.fromkeys(file for _, file in found.values())
+        file: file.join([name for name, home in wanted if home is file], ids)
+        for file in dict.fromkeys(file for _, file in wanted)
     }
     return {label: joined[file][name] for label, (name, file) in found.items()}
 
@@ -60,10 +58,12 @@ class _ScoreFile:
         with table.naming_faults():
             candidates = (name for name in ("IID", id_name, "id") if self._has(name))
             self._id = table.find(next(candidates, "IID"))
-            self._is_long = self._has("PGS") and any(map(self._has, [value or "", *_VALUES]))
-            # `columns` maps each score to the column that holds its values.
-            self.columns = self._long(value) if self._is_long else self._wide(value)
-            self.scores = list(self.columns)
+            self._is_long = self._has("PGS") and any(map(self._has, _VALUES_OF_PGSC_CALC))
+            others = [name for name in table.names if name and name != self._id]
+            # Both map a name to the column that holds its values. A wide file's own column
+            # names can be asked for too, but are not among its scores by default.
+            self.scores = self._long(value) if self._is_long else self._wide(others, value)
+            self.columns = ({} if self._is_long else {name: name for name in others}) | self.scores
             if not self.scores:
                 raise InputError(f"It has no scores. The columns are {listed(table.names)}.")
 
@@ -71,34 +71,51 @@ class _ScoreFile:
         """Each score in the order of `ids`, which are distinct."""
         table = self._table
         with table.naming_faults():
-            markers = ["PGS"] * self._is_long + ["sampleset"] * self._has("sampleset")
-            table.load([self._id, *markers, *(self.columns[score] for score in scores)])
-            theirs = table.ids(self._id)
+            theirs, participant = self._load(scores)
             numbers = numbered(pa.chunked_array([*ids.chunks, *theirs.chunks]))[len(ids) :]
-            is_ours = numbers < len(ids)
-            participant = np.ones(len(theirs), dtype=bool)
-            if "sampleset" in markers:  # the panel that ancestry is adjusted against
-                sets = cells.as_text(table.stored("sampleset"))
-                participant = ~cells.matches(sets, "(?i)^reference$")
             self._check_match(ids, theirs, numbers, participant)
-            values = {name: table.numbers(name) for name in {self.columns[s] for s in scores}}
+            values = {name: self._values(name) for name in {self.columns[s] for s in scores}}
             table.finish()
-            if self._is_long:
-                names = cells.as_text(table.stored("PGS"))
-                which = np.asarray(pc.index_in(names, pa.array(scores)).fill_null(-1))
             joined = {}
-            for position, score in enumerate(scores):
-                rows = participant & (which == position) if self._is_long else participant
-                refuse_repeats(numbers, self._id, _ONE_ROW_EACH, among=rows)
-                column, rows = self.columns[score], rows & is_ours
-                if (infinite := rows & np.isinf(values[column])).any():
-                    raise InputError(
-                        f"Column {column!r} is infinite {cells.place(infinite)}. Score them again."
-                    )
+            for score, rows in zip(scores, self._rows_of(scores, participant), strict=True):
+                refuse_repeats(numbers, self._id, _ONE_ROW_EACH, rows)
+                ours = rows[numbers[rows] < len(ids)]
                 lined_up = np.full(len(ids), np.nan)
-                lined_up[numbers[rows]] = values[column][rows]
-                joined[score] = Score(lined_up, f"{column} of {score}" if self._is_long else column)
+                lined_up[numbers[ours]] = values[self.columns[score]][ours]
+                joined[score] = Score(lined_up, self.columns[score])
         return joined
+
+    def _load(self, scores: Sequence[str]) -> tuple[Column, NDArray[np.bool_]]:
+        """Each row's ID, and whether it is a participant's and not the ancestry panel's."""
+        table = self._table
+        markers = ["PGS"] * self._is_long + ["sampleset"] * self._has("sampleset")
+        names = [self._id, *markers, *(self.columns[score] for score in scores)]
+        if self._is_long and len(scores) < len(self.scores):
+            table.load_rows(names, "PGS", scores)
+        else:
+            table.load(names)
+        ids = table.ids(self._id)
+        if "sampleset" not in markers:
+            return ids, np.ones(len(ids), dtype=bool)
+        return ids, ~cells.matches(cells.as_text(table.stored("sampleset")), "(?i)^reference$")
+
+    def _values(self, column: str) -> NDArray[np.float64]:
+        values = self._table.numbers(column)
+        if (infinite := np.isinf(values)).any():
+            raise InputError(
+                f"Column {column!r} is infinite {cells.place(infinite)}. Correct those scores, or "
+                "leave them empty."
+            )
+        return values
+
+    def _rows_of(self, scores: Sequence[str], among: NDArray[np.bool_]) -> list[NDArray[np.intp]]:
+        rows = np.flatnonzero(among)
+        if not self._is_long:
+            return [rows] * len(scores)
+        names = cells.as_text(self._table.stored("PGS"))
+        which = np.asarray(pc.index_in(names, pa.array(scores)).fill_null(len(scores)))[rows]
+        ends = np.bincount(which, minlength=len(scores)).cumsum()
+        return np.split(rows[np.argsort(which, kind="stable")], ends)[: len(scores)]
 
     def _check_match(
         self, ids: Column, theirs: Column, numbers: NDArray[np.int32], rows: NDArray[np.bool_]
@@ -108,16 +125,16 @@ class _ScoreFile:
         if not matched.any():
             raise InputError(
                 f"No ID in column {self._id!r} is in the extract. IDs are compared as text, so "
-                "check for leading zeros, prefixes, and IDs from another application."
+                "check for leading zeros, prefixes, thousands separators and another study's IDs."
             )
         strangers = theirs.filter(rows & (numbers >= len(ids)))
         warn_of_near_misses(ids.filter(~matched), strangers, "the scores")
 
     def _has(self, name: str) -> bool:
-        return bool(name and matching_columns(name, self._table.names))
+        return bool(matching_columns(name, self._table.names))
 
     def _value_column(self, value: str | None) -> str:
-        return self._table.find(value or next(filter(self._has, _VALUES)))
+        return self._table.find(value or next(filter(self._has, _VALUES_OF_PGSC_CALC)))
 
     def _long(self, value: str | None) -> dict[str, str]:
         names: list[str | None] = []
@@ -126,21 +143,14 @@ class _ScoreFile:
             names += cells.as_text(pa.chunked_array([distinct])).to_pylist()
         return dict.fromkeys(filter(None, names), self._value_column(value))
 
-    def _wide(self, value: str | None) -> dict[str, str]:
-        names = [
-            self._table.find(name)
-            for name in self._table.names
-            if name != self._id and not re.fullmatch(_NOT_SCORES, fold(name))
-        ]
-        by_value = {
-            fold(ending): {
-                name[: -len(ending) - 1]: name
-                for name in names
-                if fold(name).endswith(f"_{fold(ending)}")
-            }
+    def _wide(self, names: Sequence[str], value: str | None) -> dict[str, str]:
+        names = [name for name in names if not re.fullmatch(_NOT_SCORES, fold(name))]
+        columns = {
+            name[: -len(ending) - 1]: name
             for ending in ([value] if value else reversed(_VALUES))
+            for name in names
+            if fold(name).endswith(f"_{fold(ending)}")
         }
-        columns = {score: name for some in by_value.values() for score, name in some.items()}
         if value and not columns:
             raise InputError(
                 f"No column ends in _{value}. The columns are {listed(names)}. Pass one of their "
@@ -149,20 +159,22 @@ class _ScoreFile:
         return columns or dict(zip(names, names, strict=True))
 
 
-def _find_score(asked: str, names: Sequence[str], columns: Sequence[str | None]) -> int:
-    """A score's position, given its name, its column's, or the start of it such as PGS000018."""
-    wanted = fold(asked)
-    rules = (
-        [name == asked for name in names],
-        [wanted in (fold(n), fold(c)) for n, c in zip(names, columns, strict=True)],
-        [fold(name).startswith(f"{wanted}_") for name in names],
+def _find_score(asked: str, files: Sequence[_ScoreFile]) -> tuple[str, _ScoreFile]:
+    """A score and its file, given its name, its column's, or the start of it such as PGS000018."""
+    scores = [(name, file) for file in files for name in file.scores]
+    columns = [(name, file) for file in files for name in file.columns]
+    found = (
+        [(name, file) for name, file in columns if name == asked]
+        or [(name, file) for name, file in columns if fold(name) == fold(asked)]
+        or [(name, file) for name, file in scores if fold(name).startswith(f"{fold(asked)}_")]
     )
-    found = next((np.flatnonzero(rule) for rule in rules if any(rule)), [])
     if len(found) == 1:
-        return int(found[0])
-    if len(found):
+        return found[0]
+    if found:
         raise InputError(
-            f"{asked!r} fits more than one score: {listed([names[place] for place in found])}. "
+            f"{asked!r} fits more than one score: {listed([name for name, _ in found])}. "
             "Pass the full name, and give scores in different files different names."
         )
-    raise InputError(f"There is no score {asked!r}. The scores are {listed(names)}.")
+    raise InputError(
+        f"There is no score {asked!r}. The scores are {listed([name for name, _ in scores])}."
+    )

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import numpy as np
@@ -15,10 +15,10 @@ from dca_surv.errors import DataWarning, InputError
 from dca_surv.inputs import cells, table
 from dca_surv.inputs.cells import Column, NumberReader
 from dca_surv.inputs.files import TableFile, faults_of
-from dca_surv.inputs.names import find_column, fold
+from dca_surv.inputs.names import find_column, fold, listed
 
-# A leading zero, or more digits than a float holds, makes a code of what looks like a number.
-_CODE = r"^(0\d+|\d{16,})$"
+# Digits that are no number: a leading zero, more than a float holds, or a date with dots.
+_CODE = r"^(0\d+|\d{16,}|\d\d?\.\d\d?\.\d+)$"
 _MOST_LABELS_COMPARED = 1000
 
 
@@ -32,10 +32,16 @@ class Table:
         self._numbers = NumberReader(self._file.usual_mark if self._file else ".")
         self._columns: dict[str, Column] = {}
         self._series: dict[str, pd.Series] = {}
+        self._how_rows_count = ""
 
-    def naming_faults(self) -> AbstractContextManager[None]:
-        """A context that adds the file's name to each `InputError`."""
-        return faults_of(self._file.path) if self._file else nullcontext()
+    @contextmanager
+    def naming_faults(self) -> Iterator[None]:
+        """Add the file's name to each `InputError`."""
+        try:
+            with faults_of(self._file.path) if self._file else nullcontext():
+                yield
+        except InputError as error:
+            raise InputError(f"{error}{self._how_rows_count}") from None
 
     def batches(self, names: Sequence[str]) -> Iterator[pa.Table]:
         """The named columns as stored, in bounded memory."""
@@ -55,6 +61,19 @@ class Table:
         if frame.empty:
             raise InputError("The frame has no rows.")
         self._series = dict(frame.items())
+
+    def load_rows(self, names: Sequence[str], key: str, wanted: Sequence[str]) -> None:
+        """As `load`, but a file's rows need be held only where column `key` is one of `wanted`."""
+        if not self._file:
+            self.load(names)
+            return
+        parts = [
+            batch.filter(pc.is_in(cells.as_text(batch[key]), pa.array(wanted)))
+            for batch in self.batches(names)
+        ]
+        loaded = pa.concat_tables(parts, promote_options="permissive")
+        self._columns = dict(zip(loaded.column_names, loaded.columns, strict=True))
+        self._how_rows_count = f" Only rows whose {key} is {listed(wanted)} are counted."
 
     def find(self, name: str) -> str:
         """The column's own spelling of `name`."""

@@ -49,6 +49,8 @@ class Timeline:
 
     def __init__(self, table: Table, names: Sequence[str], date_order: str | None) -> None:
         self._table = table
+        if not cells.is_present(table.stored(names[0])).any():
+            raise InputError(f"Column {names[0]!r} is empty. Pass the column of baselines.")
         self.is_ages = _holds_ages(table.stored(names[0]))
         self.units_per_year = 1.0 if self.is_ages else DAYS_PER_YEAR
         if self.is_ages:
@@ -86,7 +88,7 @@ class Timeline:
     def point(self, value: Any) -> float:
         """One date, or one age, that the user typed."""
         if self.is_ages:
-            if re.match(cells.NUMBER, str(value)) and 0 < float(value) <= _OLDEST:
+            if re.fullmatch(r"\d+(\.\d*)?", str(value)) and float(value) <= _OLDEST:
                 return float(value)
         elif (day := day_number(value)) is not None:
             return day
@@ -107,8 +109,8 @@ class Timeline:
         times = np.array([end_of.get(_region(region), np.nan) for region in regions])[codes]
         if (lacking := needed & np.isnan(times)).any():
             absent = [regions[code] for code in np.unique(codes[lacking])]
-            # A column with a different value in most rows may be the IDs.
-            are_regions = len(regions) <= max(len(ends) + 1, len(stored) // 2)
+            # A column with a different value in every row, none of them known, may be the IDs.
+            are_regions = len(regions) < len(stored) or not np.isnan(times).all()
             raise InputError(
                 f"Column {name!r} has a region with no end of follow-up {cells.place(lacking)}. "
                 f"Add a date for {listed(absent) if are_regions else 'each'} to `end_of_follow_up`."

@@ -1,8 +1,11 @@
 """Columns as a file holds them, to numbers, labels and IDs."""
 
 import re
+import unicodedata
+from collections.abc import Iterator
 from decimal import Decimal
 from itertools import product
+from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +14,7 @@ from numpy.typing import NDArray
 
 from dca_surv.errors import InputError
 
-Column = pa.ChunkedArray
+Column: TypeAlias = pa.ChunkedArray
 
 MISSING = sorted(
     {"", ".", "<NA>", "#N/A", "NaT"}
@@ -31,16 +34,15 @@ _ROWS_PER_LOOK = 4096
 
 
 class NumberReader:
-    """Parses the number columns of one file, and holds them to one decimal mark.
+    """Parses the number columns of one file, with a decimal point or a decimal comma.
 
-    `1,234` is a decimal or a thousand. Another number in the file, such as `0,5`, settles it.
-    Failing that it is a decimal only if its mark is the usual one for the kind of file.
+    `1,234` is a decimal or a thousand. A number such as `0,5` in its column settles that. So does
+    one elsewhere, or the mark being the usual one for the kind of file, if no other mark is used.
     """
 
     def __init__(self, usual_mark: str = ".") -> None:
         self._usual_mark = usual_mark
-        self._first_seen_in: dict[str, str] = {}
-        self._settled: set[str] = set()
+        self._is_settled: dict[tuple[str, str], bool] = {}  # by column and mark
 
     def read(self, column: Column, name: str, rows_before: int = 0) -> Column:
         """Text as float64, and typed numbers as they are. NaN becomes null."""
@@ -55,10 +57,12 @@ class NumberReader:
 
     def finish(self) -> None:
         """Refuse a file whose decimal mark is still in doubt once all of it has been read."""
-        for mark, name in self._first_seen_in.items():
-            if mark != self._usual_mark and mark not in self._settled:
+        used = {mark for _, mark in self._is_settled}
+        trusted = {mark for (_, mark), settled in self._is_settled.items() if settled}
+        for (name, mark), settled in sorted(self._is_settled.items()):
+            if not settled and (len(used) > 1 or mark not in {self._usual_mark, *trusted}):
                 raise InputError(
-                    f"Column {name!r} has numbers like 1{mark}234, and nothing in the file tells "
+                    f"Column {name!r} has numbers like 1{mark}234, and the file does not settle "
                     f"whether {mark!r} marks decimals or thousands. Save it as comma-separated "
                     "text with decimal points and no thousands separators."
                 )
@@ -67,7 +71,7 @@ class NumberReader:
         try:
             numbers = text.cast(pa.float64())
         except pa.ArrowInvalid:  # tidying costs several times the parse, so clean text skips it
-            text = as_text(text)
+            text = pc.replace_substring(as_text(text), "\N{MINUS SIGN}", "-")
             for digit, words in _TRUTH.items():
                 text = pc.if_else(
                     pc.match_substring_regex(text, words, ignore_case=True), digit, text
@@ -84,22 +88,15 @@ class NumberReader:
 
     def _note_marks(self, text: Column, name: str) -> None:
         for mark in ".,":
-            if mark in self._settled or not may_contain(text, mark):
+            if self._is_settled.get((name, mark)) or not may_contain(text, mark):
                 continue
             for start in range(0, len(text), _ROWS_PER_LOOK):
                 some = text.slice(start, _ROWS_PER_LOOK)
                 marked = some.filter(pc.match_substring(some, mark))
                 if len(marked):
-                    self._first_seen_in.setdefault(mark, name)
-                if not matches(marked, _COULD_BE_THOUSANDS).all():
-                    self._settled.add(mark)
+                    self._is_settled[name, mark] = not matches(marked, _COULD_BE_THOUSANDS).all()
+                if self._is_settled.get((name, mark)):
                     break
-        if len(self._first_seen_in) > 1:
-            raise InputError(
-                f"Numbers are written with a point in column {self._first_seen_in['.']!r} and with "
-                f"a comma in column {self._first_seen_in[',']!r}, so one may mark thousands. Save "
-                "the file with one decimal mark and no thousands separators."
-            )
 
 
 def as_text(column: Column) -> Column:
@@ -134,15 +131,20 @@ def as_ids(column: Column, name: str) -> Column:
             )
         return whole.cast(pa.string())
     text = as_text(column)
-    if not any(may_contain(text, sign) for sign in ".,+"):
+    if is_ascii(text) and not any(may_contain(text, sign) for sign in ".,+"):
         return text
-    floats = matches(text, _FLOAT_SPELLING)
-    spelt_out = [
-        re.sub(r"\.0+$", "", value if "+" not in value else f"{Decimal(value):f}")
-        for value in pc.replace_substring(text.filter(floats), ",", ".").to_pylist()
-    ]
-    plain = pc.replace_with_mask(text.combine_chunks(), floats, pa.array(spelt_out, pa.string()))
-    return pa.chunked_array([plain])
+    odd = matches(text, rf"{_FLOAT_SPELLING}|[^\x00-\x7f]")
+    respelt = pa.array(map(plain_id, text.filter(odd).to_pylist()), pa.string())
+    return pa.chunked_array([pc.replace_with_mask(text.combine_chunks(), odd, respelt)])
+
+
+def plain_id(text: str) -> str:
+    """One ID in the spelling by which IDs are compared."""
+    text = unicodedata.normalize("NFKC", text)
+    if not re.match(_FLOAT_SPELLING, text):
+        return text
+    text = text.replace(",", ".")
+    return re.sub(r"\.0+$", "", f"{Decimal(text):f}" if "+" in text else text)
 
 
 def decoded(column: Column) -> Column:
@@ -157,18 +159,31 @@ def is_numeric(column: Column) -> bool:
 
 def is_present(column: Column) -> NDArray[np.bool_]:
     """Which rows are not null."""
-    return np.asarray(column.is_valid(), dtype=bool)
+    return np.asarray(column.is_valid(), dtype=np.bool_)
 
 
 def matches(text: Column, pattern: str) -> NDArray[np.bool_]:
     """Which rows match a regular expression. A null does not."""
-    return np.asarray(pc.match_substring_regex(text, pattern).fill_null(False), dtype=bool)
+    return np.asarray(pc.match_substring_regex(text, pattern).fill_null(False), dtype=np.bool_)
 
 
 def may_contain(text: Column, character: str) -> bool:
     """False if no value has this ASCII character. Far quicker than a search value by value."""
-    stores = (chunk.buffers()[2] for chunk in text.chunks)
-    return any(character.encode() in store.to_pybytes() for store in stores if store)
+    return any(character.encode() in store for store in stored_bytes(text))
+
+
+def is_ascii(text: Column) -> bool:
+    """True only if every value is ASCII."""
+    return all(store.isascii() for store in stored_bytes(text))
+
+
+def stored_bytes(text: Column) -> Iterator[bytes]:
+    """The bytes of a text column's values, end to end."""
+    for chunk in text.chunks:
+        _, offsets, store = chunk.buffers()
+        if store and len(chunk):
+            ends = np.frombuffer(offsets, np.int32, len(chunk) + 1, 4 * chunk.offset)
+            yield store[int(ends[0]) : int(ends[-1])].to_pybytes()
 
 
 def place(faulty: NDArray[np.bool_], values: Column | None = None, rows_before: int = 0) -> str:

@@ -1,5 +1,6 @@
 """Read chosen columns of a table file, whatever its format."""
 
+import csv
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from os import PathLike
@@ -14,6 +15,7 @@ from dca_surv.inputs.cells import Column, NumberReader, as_ids, as_labels
 from dca_surv.inputs.layout import find_separator
 from dca_surv.inputs.names import find_column, nearest
 from dca_surv.inputs.text import COMPRESSIONS, TextFile, first_lines, split_cells
+from dca_surv.threads import in_threads
 
 Kind = Literal["number", "label", "text", "raw"]
 FilePath = str | PathLike[str]
@@ -53,15 +55,13 @@ class TableFile:
             rows = min(_BATCH_ROWS, _BATCH_CELLS // max(len(needed), 1))
             numbers = NumberReader(self.usual_mark)
             rows_before = 0
+
+            def converted(task: tuple[str, Column]) -> Column:
+                return self._convert(task[1], columns[task[0]], task[0], numbers, rows_before)
+
             for stored in _regrouped(self._source.batches(needed, rows), rows):
-                yield pa.table(
-                    {
-                        asked: self._convert(
-                            stored[found[asked]], kind, asked, numbers, rows_before
-                        )
-                        for asked, kind in columns.items()
-                    }
-                )
+                tasks = [(asked, stored[name]) for asked, name in found.items()]
+                yield pa.table(list(in_threads(converted, tasks, len(stored))), names=list(found))
                 rows_before += stored.num_rows
             if not rows_before:
                 raise InputError("It has column names but no rows. Check that the export finished.")
@@ -143,7 +143,7 @@ def faults_of(path: Path) -> Iterator[None]:
         yield
     except InputError as error:
         raise InputError(f"{path}: {str(error).removeprefix(f'{path}: ')}") from None
-    except (OSError, UnicodeError, pa.ArrowInvalid) as error:
+    except (OSError, UnicodeError, csv.Error, pa.ArrowInvalid) as error:
         raise InputError(f"{path}: {getattr(error, 'strerror', None) or typed.DAMAGED}") from None
 
 

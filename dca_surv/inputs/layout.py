@@ -27,6 +27,10 @@ def find_separator(lines: Sequence[str]) -> str:
     """The separator of these first lines of a file."""
     lines = [line.replace("\0", "") for line in lines if line.strip(PADDING + ',;"')]
     candidates = [mark for mark in ",;\t " if 2 * sum(mark in line for line in lines) > len(lines)]
+    # Text and times have spaces in any file. They separate only if no other mark plainly does.
+    unquoted = re.sub(r'"[^"]*"|\d,\d', "", "\n".join(lines)) if " " in candidates else ""
+    if any(mark in unquoted for mark in candidates[:-1]):
+        candidates.pop()
     if len(candidates) < 2:  # nothing to choose, so a clean file never pays for the import
         return candidates[0] if candidates else ","
     import clevercsv

@@ -97,7 +97,7 @@ def is_number_or_date(cell: object) -> bool:
 
 def _what_there_is(asked: str, names: Sequence[str]) -> str:
     # Without a header the "names" are one participant's values, which must not be printed.
-    if any(map(is_number_or_date, names)):
+    if any(is_number_or_date(name) or re.search(r"\d[,;\t/:]\d", str(name)) for name in names):
         wordy = [name for name in names if not re.search(r"\d", str(name))]
         return nearest(asked, wordy) or (
             "The first row holds numbers or dates where names should be. Add a header row."

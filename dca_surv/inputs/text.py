@@ -3,23 +3,30 @@
 import codecs
 import csv
 import re
+import unicodedata
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
 from dca_surv.errors import InputError
-from dca_surv.inputs.cells import MISSING, PADDING, Column
+from dca_surv.inputs.cells import MISSING, PADDING, Column, is_ascii
 from dca_surv.inputs.layout import ROWS_SAMPLED, find_header, find_separator
 from dca_surv.threads import in_threads, thread_count
 
 COMPRESSIONS = {".gz": "gzip", ".bgz": "gzip", ".zst": "zstd", ".zstd": "zstd", ".bz2": "bz2"}
 _BLOCK_BYTES = 4 << 20
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
-_BYTES_FOR_ENCODING = 1 << 16
+_NARROW_ENCODINGS = ["utf-8", "cp1252"]
+_ENCODINGS = ["ascii", *_NARROW_ENCODINGS, "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"]
+_HEAD_BYTES = 1 << 16
+_NOT_TEXT = (
+    "It is not UTF-8, UTF-16 or Windows text. If it is compressed or in another format, give it "
+    "the suffix of that format."
+)
 
 
 class TextFile:
@@ -42,7 +49,7 @@ class TextFile:
         self._lines_above_data = ends[header.row]
 
     def batches(self, names: Sequence[str], rows: int) -> Iterator[pa.Table]:
-        """These columns, a block at a time. A block is far shorter than `rows` unless narrow."""
+        """These columns, a block of the file at a time."""
         positions = [str(self.names.index(name)) for name in names]
         blocks = self._data_blocks()
         parsed = 0
@@ -92,9 +99,11 @@ class TextFile:
                 strings_can_be_null=True,
             ),
         )
-        # The parser lets a quote that is never closed swallow every row after it.
-        if _quotes_are_odd(block) and table.num_rows < len(self._tidy(block).splitlines()):
-            raise pa.ArrowInvalid("unclosed quote")
+        # The parser lets a stray quote swallow the rows after it, so check any cell that spans lines.
+        if b'"' in block and table.num_rows < block.count(b"\n" if b"\n" in block else b"\r"):
+            tidy = self._tidy(block)
+            if table.num_rows <= tidy.count(b"\n") and self._fault(tidy, 0):
+                raise pa.ArrowInvalid
         return pa.table([_as_unicode(column) for column in table.columns], names=positions)
 
     def _tidy(self, block: bytes) -> bytes:
@@ -107,36 +116,44 @@ class TextFile:
     def _fault_in_block(self, number: int) -> InputError:
         blocks = self._data_blocks()
         before = self._lines_above_data + sum(len(b.splitlines()) for b in islice(blocks, number))
-        lines = [line.decode("latin-1") for line in next(blocks).splitlines()]
+        return InputError(
+            self._fault(next(blocks), before)
+            or f"A row after line {before:,} has unclear quoting. Save the file again as plain CSV."
+        )
+
+    def _fault(self, block: bytes, before: int) -> str | None:
+        """What is wrong with the block's first bad row, found the slow way."""
+        lines = [line.decode("latin-1") for line in block.splitlines()]
         reader = split_cells(lines, self._separator, strict=True)
         line = before + 1
         try:
             for row in reader:
                 if len(row) != len(self.names) and "".join(row).strip(PADDING + ",;"):
-                    return InputError(
+                    return (
                         f"Line {line:,} has {len(row)} cells, where the header has "
                         f"{len(self.names)}. Check that the file is whole, that no note follows "
                         "the table, and that text with a separator in it is quoted."
                     )
                 line = before + reader.line_num + 1
         except csv.Error:
-            return InputError(f"Line {line:,} has a stray quotation mark. Close or remove it.")
-        return InputError(
-            f"A row after line {before:,} has unclear quoting. Save the file again as plain CSV."
-        )
+            return f"Line {line:,} has a stray quotation mark. Close or remove it."
+        return None
 
 
 def first_lines(path: Path, count: int | None = None) -> list[str]:
     """The first lines of a text file, or all of them."""
     lines: list[bytes] = []
-    for block in _whole_rows(_blocks(path, _BYTES_FOR_ENCODING)):
+    for block in _whole_rows(_blocks(path, _HEAD_BYTES)):
         lines += block.splitlines()
         if count is not None and len(lines) >= count:
             break
-    return _decode(b"\n".join(lines[:count])).split("\n")
+    texts = _decoded(lines[:count])
+    if texts and re.search(r"[\0-\x08\x0e-\x19\x1c-\x1f]", texts[0]):
+        raise InputError(_NOT_TEXT)
+    return texts
 
 
-def split_cells(lines: Sequence[str], separator: str, strict: bool = False) -> "csv.Reader":
+def split_cells(lines: Sequence[str], separator: str, strict: bool = False) -> Any:
     """A reader of the cells in a few lines, for headers and messages."""
     if separator == " ":
         lines = [" ".join(line.split()) for line in lines]
@@ -146,11 +163,13 @@ def split_cells(lines: Sequence[str], separator: str, strict: bool = False) -> "
 def _blocks(path: Path, size: int | None = None) -> Iterator[bytes]:
     """The file's bytes, with UTF-16 recoded, so that a separator or line end is one byte."""
     size = size or _BLOCK_BYTES
-    with pa.input_stream(path.open("rb"), COMPRESSIONS.get(path.suffix.lower())) as stream:
-        head = stream.read(_BYTES_FOR_ENCODING)
+    compression = COMPRESSIONS.get(path.suffix.lower())
+    with path.open("rb") as file, pa.input_stream(file, compression) as stream:
+        head = stream.read(_HEAD_BYTES)
+        blocks: Iterator[bytes]
         blocks = chain([head.removeprefix(codecs.BOM_UTF8)], iter(lambda: stream.read(size), b""))
-        if b"\0" in head and (encoding := _encoding(head)).startswith("utf_16"):
-            blocks = chain(map(str.encode, codecs.iterdecode(blocks, encoding)))
+        if b"\0" in head and (encoding := _encoding(head, _ENCODINGS)).startswith("utf-16"):
+            blocks = map(str.encode, codecs.iterdecode(blocks, encoding))
         yield from blocks
 
 
@@ -196,26 +215,23 @@ def _has_blank_row(table: pa.Table) -> bool:
 
 
 def _as_unicode(column: Column) -> Column:
-    stores = (chunk.buffers()[2] for chunk in column.chunks)
-    if all(store.to_pybytes().isascii() for store in stores if store):
+    """Each block's text is decoded apart, since a file's first accent can come anywhere."""
+    if is_ascii(column):
         return column.cast(pa.string(), safe=False)
     values = pc.unique(column).drop_null()
-    encoding = _encoding(b"\n".join(v for v in values.to_pylist() if not v.isascii()))
-    texts = pa.array([value.decode(encoding) for value in values.to_pylist()], pa.string())
-    return texts.take(pc.index_in(column, values))
+    return pa.array(_decoded(values.to_pylist()), pa.string()).take(pc.index_in(column, values))
 
 
-def _decode(data: bytes) -> str:
-    return data.decode("ascii" if data.isascii() else _encoding(data))
+def _decoded(texts: list[bytes]) -> list[str]:
+    telling = b"\n".join(text for text in texts if not text.isascii())
+    encoding = _encoding(telling.replace(b"\0", b""), _NARROW_ENCODINGS) if telling else "ascii"
+    return [unicodedata.normalize("NFC", text.decode(encoding)) for text in texts]
 
 
-def _encoding(data: bytes) -> str:
-    from charset_normalizer import from_bytes
+def _encoding(data: bytes, among: list[str]) -> str:
+    import chardet
 
-    best = from_bytes(data, cp_isolation=_ENCODINGS, threshold=10).best()
-    if best is None:
-        raise InputError(
-            "It is not UTF-8, UTF-16 or Windows text. If it is compressed or in another format, "
-            "give it the suffix of that format."
-        )
-    return best.encoding
+    encoding = chardet.detect(data, include_encodings=among, max_bytes=len(data))["encoding"]
+    if encoding is None:
+        raise InputError(_NOT_TEXT)
+    return encoding.lower()

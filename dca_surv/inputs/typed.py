@@ -107,6 +107,9 @@ class StatisticsFile:
     usual_mark = "."
 
     def __init__(self, path: Path) -> None:
+        # SAS transport files state no row count, but are whole 80-byte records.
+        if path.suffix.lower() == ".xpt" and path.stat().st_size % 80:
+            raise InputError(DAMAGED)
         self._path = path
         self.names: list[str] = self._read(metadataonly=True)[1].column_names
 
@@ -143,7 +146,7 @@ def first_sheet(path: Path) -> Any:
             book = CalamineWorkbook.from_filelike(handle)
         for about in book.sheets_metadata:
             if about.visible == SheetVisibleEnum.Visible:
-                sheet = book.get_sheet_by_name(about.name)
+                sheet = book.get_sheet_by_name(about.name, load_merged_cells=False)
                 if sheet.height:
                     return sheet
     except CalamineError:

@@ -1,0 +1,90 @@
+"""Every style of date gives the same days, and the order of day and month is never guessed."""
+
+from datetime import date, timedelta
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from dca_surv import InputError, build_cohort
+
+STYLES = [
+    "%Y-%m-%d",
+    "%Y/%m/%d",
+    "%Y%m%d",
+    "%Y-%m-%d 23:59:59.5",
+    "%Y-%m-%dT00:30:00+02:00",
+    "%Y-%m-%dT12:00Z",
+    "%d%b%Y",
+    "%d%b%Y:09:15:00",
+    "%d-%b-%Y",
+    "%d %B %Y",
+    '"%b %d, %Y"',
+    "%d/%m/%Y",
+    "%d.%m.%Y",
+    "%m/%d/%Y",
+    "%m/%d/%Y 1:05 PM",
+]
+
+
+def days_followed(cohort):
+    return (cohort.data["time"] * 365.25).round(6).tolist()
+
+
+@pytest.mark.parametrize("style", STYLES)
+def test_each_style(build, style):
+    gaps = np.random.default_rng(0).integers(1, 4000, 200).tolist()
+    entry = date(2008, 2, 1)
+    rows = [f"{n},{entry:{style}},{entry + timedelta(gap):{style}}" for n, gap in enumerate(gaps)]
+    assert days_followed(build(*rows)) == gaps
+
+
+@pytest.mark.parametrize(("evidence", "days"), [("13/01/2000", 1), ("01/13/2000", 31)])
+def test_a_column_that_is_not_used_can_settle_the_order(build, evidence, days):
+    cohort = build(f"a,01/01/2010,02/01/2010,{evidence}", columns="born")
+    assert days_followed(cohort) == [days]
+
+
+def test_without_evidence_the_option_is_needed_only_if_it_matters(build):
+    assert days_followed(build("a,01/01/2010,02/02/2010")) == [32]
+    with pytest.raises(InputError, match="date_order='day_first'"):
+        build("a,01/01/2010,02/01/2010")
+    assert days_followed(build("a,01/01/2010,02/01/2010", date_order="day_first")) == [1]
+    assert days_followed(build("a,01/01/2010,02/01/2010", date_order="month_first")) == [31]
+
+
+def test_the_option_cannot_overrule_the_evidence(build):
+    with pytest.raises(InputError, match="cannot be month_first"):
+        build("a,01/01/2010,13/01/2010", date_order="month_first")
+
+
+def test_dates_that_a_spreadsheet_half_converted_are_refused(build):
+    swapped = [f"a{day},2008-01-01,2010-{day:02}-03" for day in range(1, 7)]
+    left_as_text = [f"b{day},2008-01-01,{day}/03/2010" for day in range(13, 19)]
+    with pytest.raises(InputError, match="swapped day and month"):
+        build(*swapped, *left_as_text)
+
+
+def test_a_time_zone_does_not_move_the_day():
+    times = pd.to_datetime(["2010-01-01 00:30", "2010-01-02 12:00"]).tz_localize("Europe/Helsinki")
+    extract = {"id": [1], "entry": times[:1], "onset": times[1:]}
+    end = pd.Timestamp("2020-01-01")
+    cohort = build_cohort(extract, id="id", baseline="entry", event="onset", end_of_follow_up=end)
+    assert days_followed(cohort) == [1]
+
+
+@pytest.mark.parametrize(
+    ("onset", "message"),
+    [
+        ("01/13/2012", "day first .*'entry'.* month first .*'onset'"),
+        ("2011-02-29", "row 0.* real dates"),
+        ("9999-12-31", "real dates"),
+        ("1899-12-30", "real dates"),
+        ("unknown", "should hold dates"),
+        ("13/01/12", "two-digit year"),
+        ("40544", "serial date"),
+    ],
+)
+def test_what_is_no_date_is_refused(build, onset, message):
+    with pytest.raises(InputError, match=message):
+        build(f"a,13/01/2008,{onset}")
