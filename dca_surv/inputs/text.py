@@ -99,12 +99,16 @@ class TextFile:
                 strings_can_be_null=True,
             ),
         )
-        # The parser lets a stray quote swallow the rows after it, so check any cell that spans lines.
-        if b'"' in block and table.num_rows < block.count(b"\n" if b"\n" in block else b"\r"):
-            tidy = self._tidy(block)
-            if table.num_rows <= tidy.count(b"\n") and self._fault(tidy, 0):
-                raise pa.ArrowInvalid
+        if self._has_swallowed_rows(block, table.num_rows):
+            raise pa.ArrowInvalid
         return pa.table([_as_unicode(column) for column in table.columns], names=positions)
+
+    def _has_swallowed_rows(self, block: bytes, rows: int) -> bool:
+        """The parser lets a stray quote take in later rows, so check any cell that spans lines."""
+        if b'"' not in block or rows > block.count(_line_end(block), 0, -1):
+            return False
+        tidy = self._tidy(block)
+        return rows <= tidy.count(b"\n") and self._fault(tidy, 0) is not None
 
     def _tidy(self, block: bytes) -> bytes:
         """The block without blank rows, or the spaces that line up columns."""
@@ -187,7 +191,7 @@ def _whole_rows(blocks: Iterator[bytes]) -> Iterator[bytes]:
 
 
 def _end_of_last_row(block: bytes, starts_in_quotes: bool) -> int:
-    line_end = b"\n" if b"\n" in block else b"\r"
+    line_end = _line_end(block)
     last = cut = block.rfind(line_end, 0, len(block) - (line_end == b"\r")) + 1
     in_quotes = starts_in_quotes ^ _quotes_are_odd(block) ^ _quotes_are_odd(block[cut:])
     for _ in range(1000):  # further back than any quoted text runs, the quote is a stray one
@@ -197,6 +201,10 @@ def _end_of_last_row(block: bytes, starts_in_quotes: bool) -> int:
         in_quotes ^= _quotes_are_odd(block[earlier:cut])
         cut = earlier
     return last if in_quotes or not cut else cut
+
+
+def _line_end(block: bytes) -> bytes:
+    return b"\n" if b"\n" in block else b"\r"
 
 
 def _quotes_are_odd(data: bytes) -> bool:

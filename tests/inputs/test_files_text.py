@@ -165,6 +165,7 @@ def test_thousands_are_never_taken_for_decimals(save, content, expected):
         ("Title\n\nid,risk\nP11,0.1\nP22,0,2\nP33,0.3\n", "Line 5 has 3 cells"),
         ('id,risk,x\nP11,0.1,a\nP22,0.2,"b\nP33,0.3,c\n', "Line 3 has a stray quotation mark"),
         ('id,risk,x\nP11,0.1,"a\nP22,0.2,b\nP33,0.3,"c\n', "Line 2 has a stray quotation mark"),
+        ('id,risk,x\nP11,0.1,a\nP22,0.2,"b\nP33,0.3,c', "Line 3 has a stray quotation mark"),
         ("id,risk\nP11,0.1\nP22,high\nP33,0.3\n", r"'risk'.* 1 of 3 rows.* row 1.*'high'"),
         ("id,risk\nP11,0.1\nP22,P22\nP33,0.3\n", "'risk' should hold numbers"),
         ("id,risk\nP11,0.1\nid,risk\nP22,0.3\n", r"'risk' should hold numbers.* row 1"),
