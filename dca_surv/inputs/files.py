@@ -120,7 +120,8 @@ def read_rows(path: FilePath) -> list[list[str]]:
     path = Path(path).expanduser()
     with faults_of(path):
         if path.suffix.lower() in typed.WORKBOOK_SUFFIXES:
-            return [list(map(typed.cell_text, row)) for row in typed.first_sheet(path).iter_rows()]
+            rows = typed.sheet_rows(typed.first_sheet(path))
+            return [list(map(typed.cell_text, row)) for row in rows]
         lines = first_lines(path)
         return list(split_cells(lines, find_separator(lines)))
 

@@ -82,7 +82,7 @@ class Workbook:
     def __init__(self, path: Path) -> None:
         self._sheet = first_sheet(path)
         sample = [
-            list(map(cell_text, row)) for row in islice(self._sheet.iter_rows(), ROWS_SAMPLED)
+            list(map(cell_text, row)) for row in islice(sheet_rows(self._sheet), ROWS_SAMPLED)
         ]
         self._header = find_header(sample)
         self.names = self._header.names
@@ -92,7 +92,7 @@ class Workbook:
         positions = [self.names.index(name) for name in names]
         body = (
             [cell_text(row[position]) for position in positions]
-            for row in islice(self._sheet.iter_rows(), self._header.row + 1, None)
+            for row in islice(sheet_rows(self._sheet), self._header.row + 1, None)
             if any(str(cell).strip(PADDING) for cell in row)
         )
         while some := list(islice(body, rows)):
@@ -154,8 +154,14 @@ def first_sheet(path: Path) -> Any:
     raise InputError("It is empty. Check that the export finished.")
 
 
+def sheet_rows(sheet: Any) -> Iterator[list[object]]:
+    """A sheet's rows. An error such as #VALUE! is kept, so that it does not pass for missing."""
+    yield from sheet.iter_rows(preserve_errors=True)
+
+
 def cell_text(cell: object) -> str:
     """A sheet's cell as a CSV would hold it. A sheet stores every number as a float."""
+    cell = getattr(cell, "value", cell)  # an error's text
     return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
 
 

@@ -93,6 +93,13 @@ def test_a_sheet_keeps_the_first_day_of_its_calendar(tmp_path):
     assert read_table(path, {"day": "label"})["day"].to_pylist() == list(map(str, days))
 
 
+def test_a_sheets_error_cell_is_not_taken_for_missing(tmp_path):
+    pd.DataFrame({"a": [1, "#N/A"], "b": [1, "#VALUE!"]}).to_excel(path := tmp_path / "t.xlsx")
+    assert read_table(path, {"a": "number"})["a"].to_pylist() == [1, None]
+    with pytest.raises(InputError, match="#VALUE!"):
+        read_table(path, {"b": "number"})
+
+
 def test_a_folder_is_read_in_order_with_its_keys(tmp_path):
     for name, values in {
         "site=b%20c/0": [4],
