@@ -66,3 +66,15 @@ def _shared_with_pool(work: Callable[[Item], Result], items: Sequence[Item]) -> 
     finally:
         for future in futures.values():
             future.cancel()
+
+
+def read_ahead(items: Iterator[Item]) -> Iterator[Item]:
+    """The same items, none of which may be None, each made while the one before is in use."""
+    if thread_count() == 1:
+        yield from items
+        return
+    with ThreadPoolExecutor(1) as reader:
+        coming = reader.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = reader.submit(next, items, None)
+            yield item

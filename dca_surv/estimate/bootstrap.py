@@ -20,14 +20,13 @@ class _Urn:
 
     def __init__(self, tally: Tally) -> None:
         self.tally = tally
-        weight, square, count = map(np.asarray, (tally.weight, tally.square, tally.count))
-        count = count.astype(np.intp)
+        count = np.asarray(tally.count, np.intp)
         self.people = int(count.sum())
         self.crowds = np.flatnonzero(count >= _CROWD)
         self.row_of_person = np.arange(tally.rows, dtype=np.uint32).repeat(count * (count < _CROWD))
         self.shares = np.append(count[self.crowds], len(self.row_of_person)) / max(self.people, 1)
-        self.mean = weight / count
-        variance = square / count - self.mean**2
+        self.mean = np.asarray(tally.mass) / count
+        variance = (count if tally.square is None else tally.square) / count - self.mean**2
         self.uneven = np.flatnonzero(variance > 1e-9 * self.mean**2)
         self.scale = variance[self.uneven] / self.mean[self.uneven]
 

@@ -60,7 +60,7 @@ def walk(tally: Tally, bins: Integers, other_bins: Integers | None = None) -> Fl
     work, other_work, both_work = (new_workspace(tally.thresholds) for _ in range(3))
     sums = np.zeros((3, tally.thresholds + 1))
     both = None if other_bins is None else np.minimum(bins, other_bins)
-    amounts = tally.weight, tally.square, tally.count
+    amounts = tally.mass, tally.square, None if tally.weight is None else tally.count
     _walk(tally.starts, bins, other_bins, both, *amounts, work, other_work, both_work, sums)
     rows = [WEIGHT] * 3 if tally.weight is None else [WEIGHT, SQUARE, COUNT]
     totals = at_or_above((work if both is None else both_work)[rows])
@@ -76,7 +76,7 @@ def _walk(
     both_bins: Any,
     weight: Floats | None,
     square: Floats | None,
-    count: Floats | None,
+    count: Integers | None,
     work: Floats,
     other_work: Floats,
     both_work: Floats,
@@ -127,7 +127,7 @@ def pooled(
     size = tally.thresholds
     by_bin, derivatives = np.zeros((2, pools, size + 1))
     scale, shift = np.ones(size + 1), np.zeros(size + 1)
-    rows = tally.starts, bins, tally.weight, multiplier, pool
+    rows = tally.starts, bins, tally.mass, multiplier, pool
     _pool(*rows, new_workspace(size), scale, shift, by_bin, derivatives)
     totals = at_or_above(by_bin)
     return totals, scale * derivatives + shift * totals

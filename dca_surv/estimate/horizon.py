@@ -40,12 +40,12 @@ def admit(
     bins: Integers,
     weight: Floats | None,
     square: Floats | None,
-    count: Floats | None,
+    count: Integers | None,
     work: Floats,
 ) -> int:
     """Add a slot's people to the table. Return one more than the highest bin with an event.
 
-    Without a weight everyone weighs 1, and the table of weights serves for the other amounts.
+    Without `weight` each row weighs 1. In an unweighted cohort, weights serve for all amounts.
     """
     reach = 0
     for fate in range(3):

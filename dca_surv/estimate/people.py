@@ -24,7 +24,7 @@ class People:
         group: The index of the row's subgroup; None without subgroups.
         bins: For each risk column, how many thresholds the risk reaches.
         weight: The sum of the row's weights; None if every person weighs 1.
-        square: The sum of their squares; None if that follows from the other fields.
+        square: The sum of their squares; None if the rows are unmerged or unweighted.
         count: The people in the row; None if there is one in each.
         harms: For each harm column, the row's weighted sum.
     """
@@ -35,7 +35,7 @@ class People:
     bins: tuple[Integers, ...] = ()
     weight: Floats | None = None
     square: Floats | None = None
-    count: Floats | None = None
+    count: Integers | None = None
     harms: tuple[Floats, ...] = ()
 
     def __len__(self) -> int:
@@ -45,12 +45,8 @@ class People:
         """The same change made to every column."""
         return _combine([self], lambda columns: change(columns[0]))
 
-    def amounts(self) -> tuple[Floats | None, Floats | None, Floats | None]:
-        """Weight, squared weight and count of each row, or three Nones if all of them are 1."""
-        if self.weight is None:
-            return self.count, self.count, self.count
-        square = self.weight**2 if self.square is None else self.square
-        return self.weight, square, np.ones(len(self)) if self.count is None else self.count
+    def squares(self) -> Floats | None:
+        return self.weight**2 if self.square is None and self.weight is not None else self.square
 
     def split(self, labels: Integers, label_count: int) -> list["People"]:
         """One set of people for each label."""
@@ -80,6 +76,19 @@ def concatenated(parts: Sequence[People]) -> People:
     return parts[0] if len(parts) == 1 else _combine(parts, np.concatenate)
 
 
+def extended(owned: People, more: People) -> People:
+    """Like `concatenated`, but grows the arrays of `owned` in place, so it needs no second copy."""
+
+    def extend(columns: Sequence[NDArray[Any]]) -> NDArray[Any]:
+        whole, part = columns
+        whole = np.require(whole, np.result_type(whole, part), "OW")
+        whole.resize(len(whole) + len(part), refcheck=False)
+        whole[len(whole) - len(part) :] = part
+        return whole
+
+    return _combine([owned, more], extend)
+
+
 def merged(people: People) -> People:
     """One row for each distinct group, time, status and bins, in that order."""
     key = _row_key(people)
@@ -88,19 +97,17 @@ def merged(people: People) -> People:
     firsts = np.flatnonzero(np.append(True, key[1:] != key[:-1])[: len(key)])
     del key
 
-    def total(column: Floats) -> Floats:
-        return np.add.reduceat(column[order], firsts)
+    def total(column: Any) -> Any:
+        return None if column is None else np.add.reduceat(column[order], firsts)
 
-    weight, square, _ = (None, None, None) if people.weight is None else people.amounts()
+    count = np.diff(firsts, append=len(order)) if people.count is None else total(people.count)
     kept = order[firsts]
     alike = People(people.status, people.time, people.group, people.bins)
     return replace(
         alike.map(lambda column: column[kept]),
-        weight=None if weight is None else total(weight),
-        square=None if square is None else total(square),
-        count=np.diff(firsts, append=float(len(order)))
-        if people.count is None
-        else total(people.count),
+        weight=total(people.weight),
+        square=total(people.squares()),
+        count=count.astype(np.min_scalar_type(count.max(initial=2**8))),
         harms=tuple(map(total, people.harms)),
     )
 

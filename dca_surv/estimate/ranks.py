@@ -12,15 +12,14 @@ from dca_surv.estimate.compiled import Floats, Integers, kernel, read_only
 
 _CELLS_PER_EDGE = 4
 _SPARE_CELLS = 2048
+_CELLS_IN_CACHE = 2**19
 
 
 def count_reached(values: NDArray[Any], edges: Floats, dtype: np.dtype[Any]) -> Integers:
     """`searchsorted(edges, values, "right")` for non-negative values, by a look-up table."""
-    cells = _CELLS_PER_EDGE * len(edges) + _SPARE_CELLS
+    cells = min(_CELLS_PER_EDGE * len(edges) + _SPARE_CELLS, max(len(edges), _CELLS_IN_CACHE))
     scale = cells / max(edges[-1], 1e-300)
     edges_before_cell = np.zeros(cells + 2, np.uint32)
-    per_cell = np.bincount((edges * scale).astype(np.intp), minlength=cells + 1)
-    np.cumsum(per_cell, out=edges_before_cell[1:])
     reached = np.empty(len(values), dtype)
     _look_up(read_only(values), np.append(edges, np.nan), edges_before_cell, scale, reached)
     return reached
@@ -31,6 +30,10 @@ def _look_up(
     values: Floats, edges: Floats, edges_before_cell: Integers, scale: float, reached: Integers
 ) -> None:
     last_cell = float(len(edges_before_cell) - 2)
+    for edge in edges[:-1]:
+        edges_before_cell[np.uint32(min(edge * scale, last_cell)) + 1] += 1
+    for later in range(1, len(edges_before_cell)):
+        edges_before_cell[later] += edges_before_cell[later - 1]
     for row in range(len(values)):
         value = values[row]
         cell = np.uint32(min(value * scale, last_cell))

@@ -94,7 +94,7 @@ class Sample:
 
         def rates(stratum: Stratum) -> Floats:
             rows = stratum.tally
-            walks = [risk_by_horizon(rows, rows.thresholds - b, rows.weight) for b in rows.bins]
+            walks = [risk_by_horizon(rows, rows.thresholds - b, rows.mass) for b in rows.bins]
             # With the bins upside down, the highest threshold's negatives come first.
             share, least, most = with_references(np.stack(walks, axis=1))[..., ::-1]
             risk = np.where(least == most, least, np.nan)

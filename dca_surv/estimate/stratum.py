@@ -114,7 +114,9 @@ class Stratum:
     def pooled_influence(self, strategy: int, signs: Floats, pool: Integers, pools: int) -> Floats:
         """Weight x derivative of net benefit, signed and summed in each pool of canonical rows."""
         tally = self.tally.canonical
-        multiplier = signs * np.sqrt(np.asarray(tally.square))
+        multiplier = signs * np.sqrt(
+            np.asarray(tally.count if tally.square is None else tally.square, float)
+        )
         totals, derivatives = pooled(tally, tally.bins_of(strategy), multiplier, pool, pools)
         negative, positive, slope = (term[strategy] for term in self._derivative)
         flagged = totals[:, 1:]

@@ -24,7 +24,7 @@ class Tally:
     Attributes:
         starts: The row at which each code starts, and the number of rows.
         bins: For each model, how many thresholds each row's risk reaches.
-        weight, square, count: As in `People.amounts`.
+        weight, square, count: As in `People`, but where there are weights, all three are given.
         thresholds: How many thresholds there are, which is the highest bin.
     """
 
@@ -32,20 +32,23 @@ class Tally:
     bins: tuple[Integers, ...]
     weight: Floats | None
     square: Floats | None
-    count: Floats | None
+    count: Integers | None
     thresholds: int
 
     @property
     def rows(self) -> int:
         return int(self.starts[-1])
 
-    def by_outcome(self, amount: Floats | None) -> Floats:
+    @property
+    def mass(self) -> NDArray[Any] | None:
+        """What each row weighs, which without weights is how many people it has."""
+        return self.count if self.weight is None else self.weight
+
+    def by_outcome(self, amount: NDArray[Any] | None) -> Floats:
         """The rows' amounts (1 each for None) in total: followed, event, competing, censored."""
-        by_code = np.diff(self.starts).astype(np.float64)
-        if amount is not None:
-            in_use = by_code > 0
-            by_code[in_use] = np.add.reduceat(amount, self.starts[:-1][in_use].astype(np.intp))
-        return np.array([by_code[0], by_code[1::3].sum(), by_code[2::3].sum(), by_code[3::3].sum()])
+        totals = np.zeros(4)
+        _add_by_outcome(self.starts, amount, totals)
+        return totals
 
     def bins_of(self, strategy: int) -> Integers:
         """A model's bins or, past the last model, those of treat-all and then of treat-none."""
@@ -61,7 +64,7 @@ class Tally:
         codes = np.repeat(np.arange(code_count, dtype=np.uint32), np.diff(self.starts))
         rows = merged(People(codes, None, None, self.bins, self.weight, self.square, self.count))
         starts = np.searchsorted(rows.status, np.arange(code_count + 1)).astype(np.uint32)
-        return Tally(starts, rows.bins, *rows.amounts(), self.thresholds)
+        return Tally(starts, rows.bins, rows.weight, rows.square, rows.count, self.thresholds)
 
 
 def risk_bins(risk: NDArray[Any], edges: Floats) -> Integers:
@@ -81,9 +84,10 @@ def tally(people: People, horizon: float, thresholds: int) -> Tally:
     places, starts = sort_by_code(codes, 3 * slots)
     needed = replace(people, time=None, group=None, harms=(), status=np.empty(0, np.int8))
     ordered = needed.map(lambda column: moved(column, places))
-    return Tally(
-        starts, ordered.bins, *replace(ordered, status=people.status).amounts(), thresholds
-    )
+    count = ordered.count
+    if count is None and people.weight is not None:
+        count = np.ones(len(people), np.uint16)
+    return Tally(starts, ordered.bins, ordered.weight, ordered.squares(), count, thresholds)
 
 
 def _outcome_codes(time: Floats, status: Integers, horizon: float) -> tuple[Integers, int]:
@@ -110,3 +114,15 @@ def _reached_to_codes(
 ) -> None:
     for row in range(len(time)):
         reached[row] = 3 * (slots - reached[row]) + status[row] * (time[row] <= horizon)
+
+
+@kernel
+def _add_by_outcome(starts: Integers, amount: NDArray[Any] | None, totals: Floats) -> None:
+    for code in range(len(starts) - 1):
+        total = 0.0
+        if amount is None:
+            total += starts[code + 1] - starts[code]
+        else:
+            for row in range(starts[code], starts[code + 1]):
+                total += amount[row]
+        totals[code % 3 or 3 * (code > 0)] += total

@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dca_surv.estimate.compiled import Floats, Integers
-from dca_surv.estimate.people import People, concatenated, merged
+from dca_surv.estimate.people import People, concatenated, extended, merged
+from dca_surv.estimate.ranks import distinct
 from dca_surv.estimate.tally import risk_bins
 from dca_surv.inputs.groups import Group, refuse_too_many_groups, stated_order
 from dca_surv.inputs.options import Settings
@@ -17,10 +18,11 @@ from dca_surv.inputs.problems import Problem, joined, refuse
 from dca_surv.inputs.rows import check_rows, extent, needed_columns, refuse_unusable
 from dca_surv.inputs.table import Batch, batches, column_keys, is_dask, is_path
 from dca_surv.progress import track
-from dca_surv.threads import in_threads
+from dca_surv.threads import in_threads, read_ahead
 
 # With more risk columns than this, hardly any two people are alike in all of them.
 _MOST_COLUMNS_WORTH_MERGING = 6
+_MOST_DAYS = 20_000
 _PARTITIONS_PER_TASK = 8
 
 
@@ -35,6 +37,7 @@ class Reduced:
         weight, longest: Their total weight and longest follow-up.
         risk_totals: The weighted sum of each risk column.
         graded: Whether each risk column has any value but 0 and 1.
+        merge_at: How many rows `people` must grow to before merging them again pays.
     """
 
     people: People
@@ -47,6 +50,7 @@ class Reduced:
     risk_totals: Floats
     graded: NDArray[np.bool_]
     problems: tuple[Problem, ...]
+    merge_at: float = 0
 
 
 def read_people(data: Any, settings: Settings) -> Reduced:
@@ -59,13 +63,13 @@ def read_people(data: Any, settings: Settings) -> Reduced:
 
 def _from_batches(data: Any, settings: Settings) -> Reduced:
     source = batches(data, needed_columns(settings))
-    parts: list[Reduced] = []
-    for batch in track(source, "Reading") if is_path(data) else source:
-        parts.append(_reduce(batch, settings))
-        # Waiting until the new rows outnumber the old keeps the merging linear in the file.
-        if sum(len(part.people) for part in parts[1:]) >= max(len(parts[0].people), 1):
-            parts = [_combine(parts, settings)]
-    return parts[0] if len(parts) == 1 else _combine(parts, settings)
+    if not is_path(data):
+        return _reduce(next(source), settings)
+    parts = (_reduce(batch, settings) for batch in track(read_ahead(source), "Reading"))
+    whole = next(parts)
+    for part in parts:
+        whole = _combine([whole, part], settings, in_place=True)
+    return whole
 
 
 def _from_dask(frame: Any, settings: Settings) -> Reduced:
@@ -120,13 +124,20 @@ def _is_graded(risk: NDArray[Any]) -> bool:
     return bool(((risk > 0) & (risk < 1)).any())
 
 
-def _combine(parts: Sequence[Reduced], settings: Settings) -> Reduced:
+def _combine(parts: Sequence[Reduced], settings: Settings, in_place: bool = False) -> Reduced:
     problems = joined([(part.problems, part.length) for part in parts])
     groups = tuple(dict.fromkeys(group for part in parts for group in part.groups))
     refuse_too_many_groups(len(groups))
-    people = People(np.empty(0, np.int8))  # none are needed to report a problem
-    if not problems:
-        people = _together([_regrouped(part, groups) for part in parts], settings)
+    people, merge_at = People(np.empty(0, np.int8)), parts[0].merge_at
+    if not problems:  # nobody is needed to report a problem
+        pieces = [_compact(_regrouped(part, groups), settings) for part in parts]
+        # Until it has been combined once, the first part may still be a view of the input.
+        people = extended(*pieces) if in_place and merge_at else concatenated(pieces)
+        if people.count is None or _times_seldom_tie(pieces[-1], settings):
+            merge_at = merge_at or 1
+        elif len(people) >= merge_at or not in_place:
+            people = merged(people) if len(parts) > 1 else people
+            merge_at = 2 * len(people) + 1  # doubling keeps the merging linear in the file
     return Reduced(
         people,
         groups,
@@ -138,29 +149,31 @@ def _combine(parts: Sequence[Reduced], settings: Settings) -> Reduced:
         np.sum([part.risk_totals for part in parts], axis=0),
         np.any([part.graded for part in parts], axis=0),
         problems,
+        merge_at,
     )
 
 
 def _regrouped(part: Reduced, groups: tuple[Group, ...]) -> People:
-    if part.people.group is None:
+    if part.people.group is None or part.groups == groups[: len(part.groups)]:
         return part.people
     place = {group: index for index, group in enumerate(groups)}
     codes = np.array([place[group] for group in part.groups], np.int16)
     return replace(part.people, group=codes[part.people.group])
 
 
-def _together(parts: list[People], settings: Settings) -> People:
-    if len(settings.risk_columns) > _MOST_COLUMNS_WORTH_MERGING:
-        return concatenated(parts)
+def _compact(people: People, settings: Settings) -> People:
+    if people.count is not None or len(settings.risk_columns) > _MOST_COLUMNS_WORTH_MERGING:
+        return people
+    if people.time is not None:  # what happens after the last horizon tells nobody apart
+        last = settings.horizons[-1]
+        status = people.status * (people.time <= last)
+        people = replace(people, status=status, time=np.minimum(people.time, last))
+    return merged(people)
 
-    def merged_once(people: People) -> People:
-        if people.count is not None:
-            return people
-        if people.time is not None:  # what happens after the last horizon tells nobody apart
-            last = settings.horizons[-1]
-            status = people.status * (people.time <= last)
-            people = replace(people, status=status, time=np.minimum(people.time, last))
-        return merged(people)
 
-    parts = list(in_threads(merged_once, parts, len(parts[-1])))
-    return parts[0] if len(parts) == 1 else merged(concatenated(parts))
+def _times_seldom_tie(people: People, settings: Settings) -> bool:
+    """Whether most rows have a time of their own, as they do unless it is in whole days."""
+    if people.time is None:
+        return False
+    times = len(distinct(people.time[people.time < settings.horizons[-1]]))
+    return times > max(_MOST_DAYS, len(people) // 2)

@@ -77,8 +77,8 @@ class Comparison:
         """Draw the difference. The options and the result are as in `DecisionCurve.plot`."""
         from dca_surv.present.plots import plot_difference
 
-        frame = self.to_frame()
-        return plot_difference(frame, self.first, self.second, ax, smooth, harm_benefit)
+        frame, level = self.to_frame(), self.settings.level
+        return plot_difference(frame, self.first, self.second, ax, smooth, harm_benefit, level)
 
     def __repr__(self) -> str:
         from dca_surv.present.summary import comparison_summary

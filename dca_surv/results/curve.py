@@ -169,7 +169,7 @@ class DecisionCurve:
         from dca_surv.present.plots import plot_curve
 
         frame = self.consequences() if kind == "consequences" else self.to_frame()
-        return plot_curve(frame, kind, ax, smooth, harm_benefit)
+        return plot_curve(frame, kind, ax, smooth, harm_benefit, self.settings.level)
 
     def __repr__(self) -> str:
         from dca_surv.present.summary import curve_summary

@@ -1,0 +1,59 @@
+"""The simulated cohort and the timers that the benchmarks share."""
+
+import os
+import statistics
+import subprocess
+import sys
+import time
+
+import numpy as np
+
+import dca_surv as dca
+
+PEOPLE = 500_000
+MODELS = ["clinical", "polygenic"]
+THRESHOLDS = [percent / 100 for percent in range(1, 100)]
+TEN_YEARS = {"time": "time", "horizon": 3650}
+
+
+def cohort(people=PEOPLE, whole_days=True, **options):
+    """Follow-up in days; about 40% are censored before the horizon."""
+    data = dca.simulate_cohort(people, **{"deaths": 0, "censored": 0.415} | options)
+    days = data["time"] * 365
+    return data.assign(time=np.ceil(days) if whole_days else days)
+
+
+def seconds(work, repeats=1):
+    """The median time of `work`, after one run to warm up if it is repeated."""
+    times = []
+    for _ in range(repeats + (repeats > 1)):
+        start = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - start)
+    return statistics.median(times[-repeats:])
+
+
+def python(code, **environment):
+    """What `code` prints in a fresh process."""
+    command = [sys.executable, "-c", code]
+    done = subprocess.run(command, env=os.environ | environment, stdout=subprocess.PIPE, check=True)
+    return done.stdout.decode()
+
+
+def command_line(*arguments):
+    """Run `dca-surv` in a fresh process."""
+    python(f"from dca_surv.cli.main import main; main({list(map(str, arguments))})")
+
+
+def shown(duration):
+    return f"{duration:,.3g} s" if duration >= 1 else f"{1000 * duration:.3g} ms"
+
+
+def row(*cells):
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def header(*cells):
+    print()
+    row(*cells)
+    print("|---" * len(cells) + "|")
