@@ -133,7 +133,7 @@ class StatisticsFile:
         read = getattr(pyreadstat, READSTAT_READERS[self._path.suffix.lower()])
         try:
             return read(str(self._path), **options)
-        except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError):
+        except pyreadstat.ReadstatError:
             raise InputError(DAMAGED) from None
 
 
