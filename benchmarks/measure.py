@@ -42,7 +42,8 @@ def python(code, **environment):
 
 def command_line(*arguments):
     """Run `dca-surv` in a fresh process."""
-    python(f"from dca_surv.cli.main import main; main({list(map(str, arguments))})")
+    command = [sys.executable, "-m", "dca_surv", *map(str, arguments)]
+    subprocess.run(command, capture_output=True, check=True)
 
 
 def shown(duration):

@@ -68,13 +68,17 @@ def _shared_with_pool(work: Callable[[Item], Result], items: Sequence[Item]) -> 
             future.cancel()
 
 
-def read_ahead(items: Iterator[Item]) -> Iterator[Item]:
-    """The same items, none of which may be None, each made while the one before is in use."""
+def read_ahead(items: Iterator[Item], meanwhile: Callable[[], object]) -> Iterator[Item]:
+    """The same items, none of which may be None, each made while the one before is in use.
+
+    `meanwhile` may be called during the wait for the first.
+    """
     if thread_count() == 1:
         yield from items
         return
     with ThreadPoolExecutor(1) as reader:
         coming = reader.submit(next, items, None)
+        meanwhile()
         while (item := coming.result()) is not None:
             coming = reader.submit(next, items, None)
             yield item

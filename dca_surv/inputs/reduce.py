@@ -65,7 +65,9 @@ def _from_batches(data: Any, settings: Settings) -> Reduced:
     source = batches(data, needed_columns(settings))
     if not is_path(data):
         return _reduce(next(source), settings)
-    parts = (_reduce(batch, settings) for batch in track(read_ahead(source), "Reading"))
+    # A process's first kernel takes as long to load as a batch takes to read.
+    source = read_ahead(source, meanwhile=lambda: risk_bins(np.zeros(0), np.ones(1)))
+    parts = (_reduce(batch, settings) for batch in track(source, "Reading"))
     whole = next(parts)
     for part in parts:
         whole = _combine([whole, part], settings, in_place=True)
