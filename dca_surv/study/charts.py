@@ -13,6 +13,8 @@ from dca_surv.progress import track
 from dca_surv.study.release import WITHHELD, Release
 
 MOST_PANELS = 24
+# A line bridges a few steps of the grid, or thresholds in up to this ratio. More would mislead.
+_MOST_STEPS_BRIDGED, _WIDEST_BRIDGE = 3, 1.35
 
 
 def draw_figures(release: Release, formats: tuple[str, ...]) -> dict[str, bytes]:
@@ -58,12 +60,11 @@ def _drawings(release: Release) -> dict[str, Callable[[], Any]]:
 
 
 def _drawable(frame: pd.DataFrame) -> pd.DataFrame:
-    """Lines join the thresholds that are shown, as on a coarser grid, instead of breaking up.
-
-    A line that is wholly withheld keeps its rows, and so its panel and its colour.
-    """
-    withheld = frame["status"] == WITHHELD
+    """Without the short runs of withheld rows, so that lines join up as on a coarser grid."""
+    withheld, threshold = frame["status"] == WITHHELD, frame["threshold"]
     line = [frame[key] for key in ("horizon", "group", "model", "first") if key in frame]
-    after_last = withheld[::-1].groupby([key[::-1] for key in line], sort=False).cummin()[::-1]
-    before_first = withheld.groupby(line, sort=False).cummin()
-    return frame[~withheld | after_last | before_first]
+    shown = threshold.mask(withheld).groupby(line, sort=False)
+    below, above = shown.ffill(), shown.bfill()
+    step = threshold.drop_duplicates().diff().median()
+    short = (above - below < (_MOST_STEPS_BRIDGED + 0.5) * step) | (above < _WIDEST_BRIDGE * below)
+    return frame[~(withheld & short)]

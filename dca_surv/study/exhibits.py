@@ -45,7 +45,7 @@ class Exhibits:
         if settings.competing:
             cells["Competing events"] = lambda row: count(row.competing)
         if settings.horizons:
-            cells["Censored earlier"] = lambda row: count(row.censored)
+            cells["Censored before then"] = lambda row: count(row.censored)
         risk = "Stated prevalence" if settings.prevalence else "Observed risk"
         cells[risk] = lambda row: share(row.observed_risk)
         return self._table(self.release.tables[name], ["group"], cells)
@@ -106,7 +106,7 @@ class Exhibits:
             f"AUC ({interval})": measure("auc", 3),
             f"Brier score ({interval})": measure("brier", 5 if frame["brier"].max() < 0.01 else 4),
         }
-        return self._table(frame, ["model"], cells)
+        return self._table(frame.assign(name=frame["model"]), ["name"], cells)
 
     def _table(self, frame: pd.DataFrame, labels: Sequence[str], cells: Cells) -> Table:
         spellings: dict[str, tuple[str, Callable[[Any], str]]] = {
@@ -116,6 +116,7 @@ class Exhibits:
             "threshold": ("Threshold", lambda row: percent(row.threshold)),
             "model": ("Strategy", lambda row: strategy(row.model)),
             "leader": ("Strategy", lambda row: strategy(row.leader)),
+            "name": ("Model", lambda row: row.name),
             "first": ("Comparison", lambda r: f"{strategy(r.first)} minus {strategy(r.second)}"),
         }
         several = len(self.release.settings.horizons) > 1
@@ -123,7 +124,8 @@ class Exhibits:
         if outer := keys[:-1]:
             order = pd.DataFrame({key: pd.factorize(frame[key])[0] for key in outer})
             frame = frame.iloc[order.sort_values(outer, kind="stable").index]
-        rows, above = [], []
+        rows = []
+        above: list[str] = []
         for row in frame.itertuples():
             names = [spellings[key][1](row) for key in keys]
             fresh = [

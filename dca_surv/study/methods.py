@@ -47,7 +47,7 @@ def _cohort(file: "StudyFile") -> Iterator[str]:
     ends += [*["loss to follow-up"] * bool(cohort.lost), "the administrative end of follow-up"]
     yield f"People were followed from baseline to the earliest of {joined(ends)}."
     left = [*["had withdrawn"] * bool(cohort.withdrawn), "had the event on or before baseline"]
-    left += ["had no usable follow-up", *["lacked a score"] * bool(cohort.scores)]
+    left += ["had no usable dates or follow-up", *["lacked a score"] * bool(cohort.scores)]
     yield f"We excluded those who {', '.join(left[:-1])} or {left[-1]}."
 
 

@@ -55,7 +55,7 @@ def release(results: Results, rule: Rule) -> Release:
         "curve": _withheld(curve.to_frame(), rows),
         "differences": _differences(curve, shown.overall, results),
         "consequences": _withheld(curve.consequences(), rows),
-        "ranges": _ranges(curve, shown.overall[:, : len(results.settings.risks)].all(axis=1)),
+        "ranges": _ranges(curve, shown.overall),
     }
     if results.calibration is not None:
         tables["calibration"] = results.calibration.to_frame()
@@ -116,8 +116,9 @@ def _differences(curve: DecisionCurve, shown: Mask, results: Results) -> pd.Data
 def _ranges(curve: DecisionCurve, shown: Mask) -> pd.DataFrame:
     """The curve's ranges, as they look from the thresholds at which every model is shown."""
     ranges, thresholds = curve.ranges(), np.array(curve.settings.thresholds)
+    complete = np.asarray(shown[:, : len(curve.settings.risks)].all(axis=1))
     rows = []
-    for horizon, mask in zip(curve.settings.horizons or [None], shown, strict=True):
+    for horizon, mask in zip(curve.settings.horizons or [None], complete, strict=True):
         own = ranges if horizon is None else ranges[ranges["horizon"] == horizon]
         runs = own.iloc[np.searchsorted(own["threshold_to"], thresholds[mask])]
         leaders = zip(runs["model"].fillna(""), runs["status"], thresholds[mask], strict=True)

@@ -110,8 +110,8 @@ def _analyse(study: Study) -> Results:
         flow = pd.concat([flow, pd.DataFrame({"step": ["Missing values"], "remaining": len(data)})])
 
     def curve(**changes: Any) -> DecisionCurve:
-        options = {"thresholds": settings.thresholds, "harm": file.harm, "level": settings.level}
-        result = decision_curve(data, study.risks, **study.shared | options | changes)
+        options: dict[str, Any] = study.shared | {"thresholds": settings.thresholds} | changes
+        result = decision_curve(data, study.risks, harm=file.harm, level=settings.level, **options)
         result = result.bootstrap(file.replicates, file.seed) if file.replicates else result
         return result.bands(file.seed) if file.bands else result
 
@@ -143,7 +143,7 @@ def _source(study: Study) -> tuple[Any, pd.DataFrame | None]:
 def _fitted_risks(study: Study, data: pd.DataFrame) -> Iterator[tuple[str, pd.Series]]:
     file = study.file
     for horizon in study.settings.horizons or [None]:
-        options = study.shared | {"horizon": horizon, "seed": file.seed}
+        options: dict[str, Any] = study.shared | {"horizon": horizon, "seed": file.seed}
         for fit, section in ((add_score, file.add_score), (cross_fit, file.cross_fit)):
             if section is not None:
                 for model, risks in fit(data, **section.model_dump(), **options).items():

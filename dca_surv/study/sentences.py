@@ -26,11 +26,12 @@ def cohort_sentence(release: Release, words: Wording, horizon: float | None) -> 
     settings = release.settings
     (row,) = at_horizon(release.tables["counts"], horizon).itertuples()
     when = "" if horizon is None else f" by {words.duration(horizon)}"
-    kind = "The stated prevalence is" if settings.prevalence else "The observed risk is"
-    kind = "The weighted risk is" if settings.weights and not settings.prevalence else kind
-    kind += "" if horizon is None else ", allowing for censoring,"
+    kind = "weighted risk" if settings.weights else "observed risk"
+    kind = "stated prevalence" if settings.prevalence else kind
+    lead = "The" if horizon is None else "Allowing for censoring, the"
     risk = "not estimable" if pd.isna(row.observed_risk) else share(row.observed_risk)
-    return f"Of {count(row.n)} people, {count(row.events)} had the event{when}. {kind} {risk}."
+    people = f"Of {count(row.n)} people, {count(row.events)} had the event{when}."
+    return f"{people} {lead} {kind} is {risk}."
 
 
 def threshold_sentences(
