@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from dca_surv.cli.cohort import cohort
 from dca_surv.cli.curve import curve
 from dca_surv.cli.demo import demo
 from dca_surv.cli.init import init
@@ -49,5 +50,5 @@ def main() -> None:
     """
 
 
-for command in (curve, demo, init, run):
+for command in (cohort, curve, demo, init, run):
     main.add_command(command)

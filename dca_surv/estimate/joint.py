@@ -1,6 +1,6 @@
 """What follows from the joint normal distribution of several estimates: bands, and the EVPI."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from itertools import combinations
 
 import numpy as np
@@ -10,37 +10,52 @@ from dca_surv.estimate.net_benefit import gap
 from dca_surv.estimate.sample import Sample
 from dca_surv.estimate.uncertainty import Estimate, critical_value
 
-_POOLS = 4096
+_POOLS = 2048
 _BAND_DRAWS = 10_000
 _EVPI_DRAWS = 50_000
 
 
-def band_critical_value(
-    sample: Sample, contrast: Mapping[int, float], estimate: Estimate, level: float, seed: int
-) -> float:
-    """The z at which intervals hold at all thresholds at once, for a sum of signed strategies."""
-    rng = np.random.default_rng(seed)
-    in_use = estimate.spread() > 0  # neither exact nor not estimable
-    if np.count_nonzero(in_use) < 2:
-        return critical_value(level)
-    influence = [np.sqrt(estimate.notional_variance)[None]]
-    for share, stratum in zip(sample.shares, sample.strata, strict=True):
-        # Rows pooled with random signs keep their covariance, at a cost that does not grow with
-        # the square of the thresholds for each row. Up to _POOLS rows, it is exact.
-        rows = stratum.tally.canonical.rows
-        pools = min(rows, _POOLS)
-        signs, pool = rng.integers(2, size=rows) * 2.0 - 1, np.arange(rows) % pools
-        terms = (
-            sign * stratum.pooled_influence(strategy, signs, pool, pools)
-            for strategy, sign in contrast.items()
-            if strategy < len(sample.harm) - 1  # treat-none is a constant
-        )
-        influence.append(share * np.asarray(sum(terms)))
-    standard = np.vstack(influence)[:, in_use]
-    standard /= np.linalg.norm(standard, axis=0)
-    noise = rng.standard_normal((_BAND_DRAWS, standard.shape[1]), np.float32)
-    largest = np.abs(noise @ _root(standard.T @ standard).astype(np.float32)).max(axis=1)
-    return max(float(np.quantile(largest, level)), critical_value(level))
+class Bands:
+    """Finds the z at which intervals hold at all thresholds at once."""
+
+    def __init__(self, level: float, thresholds: int, seed: int) -> None:
+        self.level, self.seed = level, seed
+        rng = np.random.default_rng([seed, 0])
+        self.noise = rng.standard_normal((thresholds, _BAND_DRAWS), np.float32)
+
+    def critical_value(self, sample: Sample, signs: Mapping[int, int], estimate: Estimate) -> float:
+        """For `estimate`, which is the sum of some strategies with these signs."""
+        pointwise = critical_value(self.level)
+        in_use = estimate.spread() > 0  # neither exact nor not estimable
+        if np.count_nonzero(in_use) < 2:
+            return pointwise
+        notional = np.sqrt(estimate.notional_variance)
+        standard = np.vstack([notional, *self._influences(sample, signs)])[:, in_use]
+        standard /= np.linalg.norm(standard, axis=0)
+        # A threshold that moves exactly as its neighbour does adds nothing to the maximum.
+        alike = np.einsum("ij,ij->j", standard[:, 1:], standard[:, :-1]) > 1 - 1e-9
+        standard = standard[:, np.append(True, ~alike)]
+        if standard.shape[1] < 2:
+            return pointwise
+        root = _root(standard.T @ standard).astype(np.float32)
+        largest = np.abs(root @ self.noise[: len(root)]).max(axis=0)
+        return max(float(np.quantile(largest, self.level)), pointwise)
+
+    def _influences(self, sample: Sample, signs: Mapping[int, int]) -> Iterator[Floats]:
+        # Rows pooled with random signs keep their covariance, at a cost per row that does not grow
+        # with the square of the thresholds. Up to _POOLS rows, it is exact.
+        rng = np.random.default_rng([self.seed, 1])
+        for share, stratum in zip(sample.shares, sample.strata, strict=True):
+            rows = stratum.tally.canonical.rows
+            pools = min(rows, _POOLS)
+            flips, pool = rng.integers(2, size=rows) * 2.0 - 1, np.arange(rows) % pools
+            yield share * np.asarray(
+                sum(
+                    sign * stratum.pooled_influence(strategy, flips, pool, pools)
+                    for strategy, sign in signs.items()
+                    if strategy < len(sample.harm) - 1  # treat-none is a constant
+                )
+            )
 
 
 def expected_value_of_perfect_information(sample: Sample, seed: int) -> Floats:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from dca_surv.estimate.compiled import Floats
-from dca_surv.estimate.joint import band_critical_value
+from dca_surv.estimate.joint import Bands
 from dca_surv.estimate.net_benefit import ratio
 from dca_surv.estimate.uncertainty import Estimate
 from dca_surv.inputs.limits import refuse_over_limit
@@ -63,10 +63,12 @@ class Comparison:
 
     def bands(self, seed: int = 0) -> "Comparison":
         """This comparison with `band_low` and `band_high`, which hold at all thresholds at once."""
-        seed = check_band_request(self.settings, seed)
-        contrast = dict(zip(self._pair, (1.0, -1.0), strict=True))
+        bands, signs = (
+            checked_bands(self.settings, seed),
+            dict(zip(self._pair, (1, -1), strict=True)),
+        )
         values = tuple(
-            band_critical_value(panel.sample, contrast, estimate, self.settings.level, seed)
+            bands.critical_value(panel.sample, signs, estimate)
             for panel, estimate in zip(self._panels, self._differences, strict=True)
         )
         return replace(self, _band_values=values)
@@ -91,9 +93,9 @@ class Comparison:
         return comparison_summary(self).html()
 
 
-def check_band_request(settings: Settings, seed: Any) -> int:
+def checked_bands(settings: Settings, seed: Any) -> Bands:
     refuse_over_limit("thresholds in a band", len(settings.thresholds), "Use a coarser grid.")
-    return whole_number(seed, "seed", 0)
+    return Bands(settings.level, len(settings.thresholds), whole_number(seed, "seed", 0))
 
 
 def difference_columns(panel: Panel, estimate: Estimate, a: int, b: int, level: float) -> Columns:

@@ -10,13 +10,12 @@ import pandas as pd
 from dca_surv.errors import InputError
 from dca_surv.estimate.bootstrap import Replicates, Resampler
 from dca_surv.estimate.compiled import Floats
-from dca_surv.estimate.joint import band_critical_value
 from dca_surv.inputs.limits import refuse_over_limit
 from dca_surv.inputs.names import nearest
 from dca_surv.inputs.options import Settings, whole_number
 from dca_surv.progress import track
 from dca_surv.results import tables
-from dca_surv.results.comparison import Comparison, check_band_request, difference_columns
+from dca_surv.results.comparison import Comparison, checked_bands, difference_columns
 from dca_surv.results.panel import Columns, Panel, long_frame
 from dca_surv.threads import in_threads
 
@@ -98,15 +97,12 @@ class DecisionCurve:
 
         Its comparisons have bands too.
         """
-        seed, level = check_band_request(self.settings, seed), self.settings.level
+        bands, strategies = checked_bands(self.settings, seed), range(len(self.settings.strategies))
 
         def values(panel: Panel) -> Floats:
-            curves, strategies = panel.curves, range(len(self.settings.strategies))
+            sample, curves = panel.sample, panel.curves
             return np.array(
-                [
-                    band_critical_value(panel.sample, {s: 1}, curves.row(s), level, seed)
-                    for s in strategies
-                ]
+                [bands.critical_value(sample, {s: 1}, curves.row(s)) for s in strategies]
             )
 
         return replace(self, _band_seed=seed, _band_values=tuple(map(values, self._panels)))
