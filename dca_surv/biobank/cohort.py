@@ -148,7 +148,7 @@ def build_cohort(
         kept = {name: table.kept(column, rows) for name, column in request.keep.items()}
         table.finish()
     data = {
-        "id": ids.take(rows).to_pandas(),
+        "id": ids.take(rows).to_pandas(deduplicate_objects=False),
         "time": followed.years[rows],
         "event": followed.outcome[rows],
         **{name: score.values[rows] for name, score in joined.items()},

@@ -32,8 +32,22 @@ def refuse_repeats(
 
 
 def numbered(ids: Column) -> NDArray[np.int32]:
-    """Each ID's number in order of first appearance."""
-    return np.concatenate([np.asarray(part.indices) for part in ids.dictionary_encode().chunks])
+    """Number each ID by the row in which it first appears."""
+    # One hash table of millions of IDs misses the cache at every step. Equal IDs end alike, so
+    # each ending gets a small table of its own.
+    whole = ids.cast(pa.binary()).combine_chunks()
+    endings = pc.binary_slice(whole, -2, np.iinfo(np.int32).max).dictionary_encode()
+    numbers = np.empty(len(ids), dtype=np.int32)
+    for rows in rows_by_code(np.asarray(endings.indices), len(endings.dictionary)):
+        alike = whole.take(rows)
+        numbers[rows] = rows[pc.index_in(alike, alike)]
+    return numbers
+
+
+def rows_by_code(codes: NDArray[np.int32], count: int) -> list[NDArray[np.intp]]:
+    """For each code below `count`, the rows that have it, in order."""
+    order = np.argsort(codes.astype(np.min_scalar_type(count)), kind="stable")  # a radix sort
+    return np.split(order, np.bincount(codes, minlength=count).cumsum())[:count]
 
 
 def warn_of_near_misses(ours: Column, theirs: Column, what: str) -> None:

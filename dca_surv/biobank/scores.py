@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from dca_surv.biobank.ids import numbered, refuse_repeats, warn_of_near_misses
+from dca_surv.biobank.ids import numbered, refuse_repeats, rows_by_code, warn_of_near_misses
 from dca_surv.biobank.sources import Table
 from dca_surv.errors import InputError
 from dca_surv.inputs import cells
@@ -114,8 +114,7 @@ class _ScoreFile:
             return [rows] * len(scores)
         names = cells.as_text(self._table.stored("PGS"))
         which = np.asarray(pc.index_in(names, pa.array(scores)).fill_null(len(scores)))[rows]
-        ends = np.bincount(which, minlength=len(scores)).cumsum()
-        return np.split(rows[np.argsort(which, kind="stable")], ends)[: len(scores)]
+        return [rows[some] for some in rows_by_code(which, len(scores))]
 
     def _check_match(
         self, ids: Column, theirs: Column, numbers: NDArray[np.int32], rows: NDArray[np.bool_]
