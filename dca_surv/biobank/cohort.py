@@ -150,7 +150,7 @@ def build_cohort(
     data = {
         "id": ids.take(rows).to_pandas(deduplicate_objects=False),
         "time": followed.years[rows],
-        "event": followed.outcome[rows],
+        "event": followed.outcome[rows].astype(np.int64),
         **{name: score.values[rows] for name, score in joined.items()},
         **kept,
     }

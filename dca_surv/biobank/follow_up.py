@@ -19,7 +19,7 @@ class FollowUp:
     """Each row's outcome, which means something only if no exclusion applies to the row."""
 
     years: Times
-    outcome: NDArray[np.int64]
+    outcome: NDArray[np.int8]
     exclusions: dict[str, Rows]  # in the order in which they are applied
 
 
@@ -33,10 +33,15 @@ def follow_up(timeline: Timeline, request: Request, withdrawn: Rows) -> FollowUp
     )
     end = _end(timeline, request, needed=~withdrawn & ~np.isnan(baseline))
 
-    last = np.fmin(np.fmin(death.when, lost.when), end)
+    last = np.fmin(death.when, lost.when)
+    np.fmin(last, end, out=last)
     had_event = event.when <= last
-    outcome = np.where(had_event, EVENT, np.where(death.when == last, DIED_FIRST, CENSORED))
-    years = (np.where(had_event, event.when, last) - baseline) / timeline.units_per_year
+    outcome = np.full(len(last), CENSORED, dtype=np.int8)
+    outcome[death.when == last] = DIED_FIRST
+    outcome[had_event] = EVENT
+    years = np.where(had_event, event.when, last)
+    years -= baseline
+    years /= timeline.units_per_year
 
     exclusions = {
         "No baseline": np.isnan(baseline),
@@ -48,7 +53,9 @@ def follow_up(timeline: Timeline, request: Request, withdrawn: Rows) -> FollowUp
         "End of follow-up missing": np.isnan(end),
         "No follow-up after baseline": last <= baseline,
     }
-    dropped_outcomes = np.isnan(end) & ~withdrawn & (np.fmin(event.when, death.when) > baseline)
+    dropped_outcomes = (
+        np.isnan(end) & ~withdrawn & ((event.when > baseline) | (death.when > baseline))
+    )
     if dropped_outcomes.any():
         warnings.warn(
             f"{dropped_outcomes.sum():,} people with an event or death have no end of follow-up "

@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
@@ -18,6 +19,7 @@ from dca_surv.inputs.names import matching_columns
 from dca_surv.inputs.table import is_path
 
 _ALL_ROWS = slice(None)
+_ROWS_IN_CACHE = 1 << 18
 
 
 def refuse_repeats(
@@ -35,11 +37,17 @@ def numbered(ids: Column) -> NDArray[np.int32]:
     """Number each ID by the row in which it first appears."""
     # One hash table of millions of IDs misses the cache at every step. Equal IDs end alike, so
     # each ending gets a small table of its own.
-    whole = ids.cast(pa.binary()).combine_chunks()
-    endings = pc.binary_slice(whole, -2, np.iinfo(np.int32).max).dictionary_encode()
+    by_ending = defaultdict(list)
+    for start in range(0, len(ids), _ROWS_IN_CACHE):
+        piece = ids.slice(start, _ROWS_IN_CACHE).cast(pa.binary()).combine_chunks()
+        endings = pc.binary_slice(piece, -2, np.iinfo(np.int32).max).dictionary_encode()
+        groups = rows_by_code(np.asarray(endings.indices), len(endings.dictionary))
+        for ending, rows in zip(endings.dictionary.to_pylist(), groups, strict=True):
+            by_ending[ending].append((piece.take(rows), (start + rows).astype(np.int32)))
     numbers = np.empty(len(ids), dtype=np.int32)
-    for rows in rows_by_code(np.asarray(endings.indices), len(endings.dictionary)):
-        alike = whole.take(rows)
+    for parts in by_ending.values():
+        alike = pa.concat_arrays([some for some, _ in parts])
+        rows = np.concatenate([rows for _, rows in parts])
         numbers[rows] = rows[pc.index_in(alike, alike)]
     return numbers
 

@@ -77,13 +77,14 @@ class Timeline:
                 times[np.isin(times, _days(_UNKNOWN))] = np.nan
                 times[np.isin(times, _days(_AROUND_BIRTH))] = -np.inf
             undated |= happened & np.isnan(times)
-            when = np.fmin(when, np.where(happened, times, np.nan))
+            np.fmin(when, times, out=when, where=happened)
         return Moments(when, undated, unflagged)
 
     def known(self, name: str) -> Times:
         """A column in which a placeholder is as good as missing."""
         when = self.moments({name: None}).when
-        return np.where(np.isfinite(when), when, np.nan)
+        when[np.isinf(when)] = np.nan
+        return when
 
     def point(self, value: Any) -> float:
         """One date, or one age, that the user typed."""

@@ -1,9 +1,11 @@
 """Score files and withdrawal lists, matched by ID."""
 
+import numpy as np
 import pandas as pd
 import pytest
 
 from dca_surv import DataWarning, InputError
+from dca_surv.biobank import ids
 
 PEOPLE = ["007,2008-01-01,", "7,2008-01-01,", "1000000,2008-01-01,"]
 PLINK = [
@@ -51,6 +53,19 @@ def test_layouts_and_choices(build, save, separator, lines, options, expected):
     cohort = build(*PEOPLE, scores=path, **options)
     assert scores_of(cohort) == expected
     assert list(cohort.flow.iloc[-1]) == ["No score", 3 - len(cohort.data), len(cohort.data)]
+
+
+def test_a_shuffled_join_in_many_pieces_agrees_with_a_dictionary(build, monkeypatch):
+    monkeypatch.setattr(ids, "_ROWS_IN_CACHE", 64)
+    rng = np.random.default_rng(0)
+    everyone = [f"{number:X}" for number in range(1, 900)]
+    ours, theirs = (rng.choice(everyone, 600, replace=False).tolist() for _ in range(2))
+    score_of = dict(zip(theirs, rng.random(600), strict=True))
+    rows = [f"{person},2008-01-01," for person in ours]
+    cohort = build(*rows, scores={"IID": theirs, "s": list(score_of.values())})
+    assert scores_of(cohort) == {"s": {one: score_of[one] for one in ours if one in score_of}}
+    with pytest.raises(InputError, match="repeated IDs in 2 of 601 rows"):
+        build(*rows, rows[0])
 
 
 def test_several_sources_and_frames(build, save):
