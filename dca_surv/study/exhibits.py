@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeAlias
 
 import pandas as pd
@@ -45,7 +46,7 @@ class Exhibits:
         if settings.competing:
             cells["Competing events"] = lambda row: count(row.competing)
         if settings.horizons:
-            cells["Censored before then"] = lambda row: count(row.censored)
+            cells["Censored early"] = lambda row: count(row.censored)
         risk = "Stated prevalence" if settings.prevalence else "Observed risk"
         cells[risk] = lambda row: share(row.observed_risk)
         return self._table(self.release.tables[name], ["group"], cells)
@@ -67,12 +68,13 @@ class Exhibits:
         return self._table(rows, ["group", "threshold", "first"], cells)
 
     def consequences(self, rows: pd.DataFrame) -> Table:
+        events = partial(number, decimals=self.words.decimals)
         cells: Cells = {
             "Flagged": lambda row: number(row.flagged),
             "Events flagged": lambda row: (
-                absent(row.status) or number(row.events_flagged) + "*" * (row.status == "sparse")
+                absent(row.status) or events(row.events_flagged) + "*" * (row.status == "sparse")
             ),
-            "Events missed": lambda row: number(row.events_missed),
+            "Events missed": lambda row: events(row.events_missed),
             "Flagged, no event": lambda row: number(row.flagged_without_event),
             "Sensitivity": lambda row: _percentage(row.sensitivity),
             "Specificity": lambda row: _percentage(row.specificity),

@@ -38,15 +38,16 @@ class Results:
     def __post_init__(self) -> None:
         curve, subgroups, calibration = self.curve, self.subgroups, self.calibration
         if subgroups is not None:
-            like = replace(subgroups.settings, by=(), prevalence=self.settings.prevalence)
-            if not subgroups.settings.by or like != self.settings or subgroups.n > curve.n:
-                _refuse_mismatch("subgroups", "with `by` added")
+            of_curve = {n: getattr(self.settings, n) for n in ("by", "prevalence", "missing")}
+            like = replace(subgroups.settings, **of_curve), subgroups.replicates
+            if not subgroups.settings.by or like != (self.settings, curve.replicates):
+                refuse_mismatch("subgroups", "with `by` added")
         if calibration is not None:
             of_curve = {n: getattr(self.settings, n) for n in ("thresholds", "edges", "harm")}
-            like = replace(calibration.settings, **of_curve)
+            same = replace(calibration.settings, **of_curve) == self.settings
             events = set(calibration.to_frame()["events"]) == set(curve.counts()["events"])
-            if like != self.settings or calibration.n != curve.n or not events:
-                _refuse_mismatch("calibration", "wherever it takes them")
+            if not (same and events and calibration.n == curve.n):
+                refuse_mismatch("calibration", "wherever it takes them")
         if self.flow is not None and self.flow["remaining"].iloc[-1] != curve.n + curve.n_dropped:
             raise InputError(
                 "`curve` was not made from all the people of `cohort`, so the participant flow "
@@ -65,7 +66,7 @@ class Results:
         return [(models.index(first), models.index(second)) for first, second in pairs]
 
 
-def _refuse_mismatch(option: str, how: str) -> None:
+def refuse_mismatch(option: str, how: str) -> None:
     raise InputError(
         f"`{option}` is not of the same analysis as `curve`. Make it from the same data and with "
         f"the same options, {how}."

@@ -1,5 +1,6 @@
 """A study file to its report: the cohort, the risks, the curves and their calibration."""
 
+import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -84,7 +85,11 @@ def _recorded() -> Iterator[list[str]]:
             warnings.simplefilter("always", DataWarning)
             yield texts
     finally:
-        for warning in {str(each.message): each for each in caught}.values():
+        # The subgroups' curve repeats the overall one's warnings, with slightly different risks.
+        distinct: dict[str, warnings.WarningMessage] = {}
+        for warning in caught:
+            distinct.setdefault(re.sub(r"[\d.]+%", "", str(warning.message)), warning)
+        for warning in distinct.values():
             # Another library's warning may quote a participant or a path.
             other = f"A library raised a {warning.category.__name__}. Its text was on the terminal."
             texts.append(str(warning.message) if warning.category is DataWarning else other)

@@ -106,7 +106,7 @@ class StudyFile(Section):
     )
     bands: Flag = False
     replicates: MaybeWhole = None
-    risk_groups: MaybeWhole = None
+    risk_groups: int | None = Field(None, ge=1, le=100, description="a whole number from 1 to 100")
     seed: Whole = 0
     min_count: MaybeWhole = None
 

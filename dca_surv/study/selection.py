@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 from itertools import chain
 
 import numpy as np
@@ -20,7 +21,7 @@ from dca_surv.study.disclosure import (
     threshold_steps,
     without_extremes,
 )
-from dca_surv.study.results import Results
+from dca_surv.study.results import Results, refuse_mismatch
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,7 @@ def select(results: Results, rule: Rule) -> Selection:
     )
     grid = nesting.grid
     first = list(threshold_steps(grid, pairs, named, models_first=True))
-    later = list(threshold_steps(grid, pairs, range(len(thresholds)), models_first=False))
+    later = list(threshold_steps(grid, pairs, _roundest_first(thresholds), models_first=False))
     first_bar = grid.size + sum(len(part.rows) for part in risk_groups)
     steps = chain(
         first,
@@ -76,6 +77,8 @@ def select(results: Results, rule: Rule) -> Selection:
     groups = {}
     if results.subgroups is not None:
         counted = _counted(results.subgroups, results)
+        if (reduce(Counted.without, counted, whole).cuts < 0).any():
+            refuse_mismatch("subgroups", "with `by` added")
         # Each group keeps to the thresholds of the one before. Subtracting groups from the total
         # then gives only steps of the remaining people, which are tested alongside.
         eligible = shown[: grid.size]
@@ -125,6 +128,13 @@ def _counted(curve: DecisionCurve, results: Results) -> list[Counted]:
     groups = len(panels) // max(len(settings.horizons), 1)
     unweighted = settings.weights is None and settings.prevalence is None
     return [count_cuts(panels[g::groups], results.model_pairs, unweighted) for g in range(groups)]
+
+
+def _roundest_first(thresholds: Sequence[float]) -> list[int]:
+    """Every fifth step of the grid comes first, so that no horizon uses up another's people."""
+    step = 5 * np.median(np.diff(thresholds)) if len(thresholds) > 1 else 1
+    multiple = np.divide(thresholds, step)
+    return np.argsort(~np.isclose(multiple, multiple.round()), kind="stable").tolist()
 
 
 def _flat(population: Counted) -> tuple[Floats, Floats]:

@@ -1,6 +1,5 @@
 """The answer in plain sentences. They are `Markup`, which escapes the names put into it."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import pandas as pd
@@ -11,7 +10,7 @@ from dca_surv.study.release import WITHHELD, Release
 from dca_surv.study.wording import Wording, absent, at_horizon, count, figures, joined, share
 
 _ACTIONS = {"treat_all": "treating everyone", "treat_none": "treating no one"}
-_MOST_RANGES = 6
+_MOST_STRATEGIES_IN_A_LINE = 5
 
 
 def _name(strategy: str) -> Markup:
@@ -56,6 +55,9 @@ def threshold_sentences(
     ]
     parts.append(Markup("0 for treating no one"))
     sentences = [Markup("Net benefit per 1,000 people is {}.").format(_listed(parts))]
+    if len(parts) > _MOST_STRATEGIES_IN_A_LINE:
+        items = Markup(" ").join(Markup('<span class="item">{}</span>').format(p) for p in parts)
+        sentences = [Markup("Net benefit per 1,000 people is: {}").format(items)]
     caveats = {
         "sparse": "Few people are flagged by {}, so the estimate is unstable.",
         "not_estimable": "Follow-up is too short to estimate it for {}.",
@@ -73,7 +75,7 @@ def _comparison(row: Any, release: Release, words: Wording) -> Markup:
     lead = Markup("The paired difference, {} minus {}, is").format(first, second)
     if reason := absent(row.status):
         return Markup("{} {}.").format(lead, reason)
-    verdict = Markup("the interval includes no difference")
+    verdict = Markup("the interval includes zero")
     if row.ci_low > 0 or row.ci_high < 0:
         verdict = Markup("this favours {}").format(first if row.ci_low > 0 else second)
     text = Markup("{} <b>{}</b> per 1,000 ({} {}); {}{}.").format(
@@ -97,21 +99,20 @@ def _comparison(row: Any, release: Release, words: Wording) -> Markup:
 def range_sentence(release: Release, horizon: float | None) -> Markup:
     ranges = release.tables.get("ranges")
     ranges = pd.DataFrame() if ranges is None else at_horizon(ranges, horizon)
-    parts = list(_leaders(ranges))
-    if not parts:
-        return Markup("No threshold has a stable, shown estimate for every strategy.")
-    text = Markup("The highest estimated net benefit is that of {}.")
-    text = text.format(_listed(parts[:_MOST_RANGES]))
-    if len(parts) > _MOST_RANGES:
-        text += Markup(" The lead changes again at higher thresholds.")
-    if (ranges["status"] != "ok").any():
-        text += Markup(" At other thresholds too few people are flagged, or followed, to tell.")
-    return text + Markup(" A lead may be smaller than its uncertainty.")
-
-
-def _leaders(ranges: pd.DataFrame) -> Iterator[Markup]:
+    spans: dict[str, list[str]] = {}
     for row in ranges.itertuples():
         low, high = percent(row.threshold_from), percent(row.threshold_to)
         if row.status == "ok":
             span = f"at {low}" if low == high else f"from {low} to {high}"
-            yield Markup("{} {}").format(_name(row.model), span)
+            spans.setdefault(row.model, []).append(span)
+    if not spans:
+        return Markup("No threshold has a stable, shown estimate for every strategy.")
+    parts = [Markup("{} {}").format(_name(model), joined(each)) for model, each in spans.items()]
+    text = Markup("The highest estimated net benefit is that of {}. ")
+    text = text.format(Markup("; of ").join(parts))
+    reasons = ["too few people are flagged or followed"] * bool((ranges["status"] != "ok").any())
+    if (at_horizon(release.tables["curve"], horizon)["status"] == WITHHELD).any():
+        reasons.append("a model is withheld")
+    if reasons:
+        text += f"This leaves out thresholds at which {', or '.join(reasons)}. "
+    return text + "A lead may be smaller than its uncertainty."

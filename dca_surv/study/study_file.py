@@ -148,7 +148,7 @@ def _study(path: Path, file: StudyFile) -> Study:
         level=file.level,
     )
     refuse_oversized_report(settings)
-    for key, least in {"seed": 0, "min_count": 1, "replicates": 2, "risk_groups": 1}.items():
+    for key, least in {"seed": 0, "min_count": 1, "replicates": 2}.items():
         if getattr(file, key) is not None:
             whole_number(getattr(file, key), key, least)
     refuse_over_limit("replicates", file.replicates or 0, "A few thousand are enough.")

@@ -21,8 +21,8 @@ def people():
 def study(tmp_path, people):
     """Writes a study of a ready cohort. Keywords are TOML text, and None removes a key."""
 
-    def write(more="", data=people, **changes):
-        data.to_csv(tmp_path / "cohort.csv", index=False)
+    def write(more="", frame=people, **changes):
+        frame.to_csv(tmp_path / "cohort.csv", index=False)
         keys = {
             "data": '"cohort.csv"',
             "risks": '["clinical", "polygenic"]',

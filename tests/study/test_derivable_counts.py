@@ -1,4 +1,4 @@
-"""A reader who tries to derive a small count from the written tables, sharing no code with the rule.
+"""A reader who tries to derive a small count from the written tables, without the rule's code.
 
 The reader knows how the models rank people, and takes every shown row to reveal the exact counts
 behind it. A fact is (people by risk, groups, outcomes). Two facts that differ in one of those, with

@@ -1,0 +1,274 @@
+import hashlib
+import html
+import json
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+
+import dca_surv as dca
+from dca_surv.cli.main import main
+
+ROOT = Path(__file__).parents[2]
+OUTCOME = {"event": "event", "time": "time", "horizon": 10, "competing": 2}
+
+
+def table(page, name):
+    return pd.read_csv(page.parent / "tables" / f"{name}.csv")
+
+
+def section(page, name):
+    found = re.search(f'<section id="{name}">(.*?)</section>', page.read_text("utf-8"), re.S)
+    return " ".join(html.unescape(re.sub("<.*?>", "", found[1])).split())
+
+
+def contents(folder):
+    return {p.relative_to(folder): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
+
+
+def test_the_answer_of_the_worked_example(no_figures, tmp_path):
+    data = pd.read_csv(ROOT / "data/worked_example.csv")
+    curve = dca.decision_curve(
+        data, ["clinical", "polygenic"], "event", thresholds=[0.05, 0.1, 0.2]
+    )
+    answer = section(dca.report(curve, tmp_path, at=0.1), "answer")
+    # (60 - 240 / 9) and (65 - 185 / 9) per 1,000; the trade-off is 1,000 over their difference.
+    assert re.search(
+        r"is 33\.3 \(95% CI .*? for clinical, 44\.4 \(.*? for polygenic, 0\.0 ", answer
+    )
+    assert "polygenic minus clinical, is 11.1 per 1,000" in answer
+    assert "The test trade-off is 90:" in answer
+    assert "highest estimated net benefit is that of polygenic from 5% to 20%." in answer
+
+
+def test_the_tables_are_the_librarys(no_figures, study, people):
+    page = dca.run_study(study(by='"sex"', min_count="1", at="0.075"))
+    options = OUTCOME | {"risks": ["clinical", "polygenic"]}
+    thresholds = [0.075, *np.arange(1, 9) / 20]
+    curve = dca.decision_curve(people, thresholds=thresholds, **options)
+    groups = dca.decision_curve(people, thresholds=thresholds, by="sex", **options)
+    expected = {
+        "curve": curve.to_frame(),
+        "counts": curve.counts(),
+        "differences": curve.compare("polygenic", "clinical").to_frame(),
+        "consequences": curve.consequences(),
+        "ranges": curve.ranges(),
+        "calibration": dca.calibration(people, **options).to_frame(),
+        "risk_groups": dca.calibration(people, **options).groups(),
+        "subgroup_curve": groups.to_frame(),
+        "subgroup_differences": groups.compare("polygenic", "clinical").to_frame(),
+    }
+    for name, frame in expected.items():
+        pd.testing.assert_frame_equal(table(page, name)[list(frame)], frame, check_dtype=False)
+
+
+def test_the_same_study_gives_the_same_files(study, tmp_path):
+    path = study(replicates="20", bands="true", compare="[]")
+    first, second = (contents(dca.run_study(path, tmp_path / name).parent) for name in "ab")
+    assert first == second
+    assert first[Path("figures/decision_curve.png")].startswith(b"\x89PNG")
+
+
+def test_someone_missing_a_group_leaves_every_table(no_figures, study, people):
+    data = people.assign(sex=people["sex"].mask(people.index < 30))
+    with pytest.raises(dca.InputError, match="'sex' has a missing value"):
+        dca.run_study(study(frame=data, by='"sex"'))
+    page = dca.run_study(study(frame=data, by='"sex"', missing='"drop"'))
+    assert table(page, "flow").iloc[-1].tolist() == ["Missing values", 30, 5970]
+    assert set(table(page, "calibration")["n"]) == set(table(page, "counts")["n"]) == {5970}
+    assert table(page, "subgroup_counts")["n"].sum() == 5970
+    assert "missing value were left out" in section(page, "methods")
+
+
+BINARY = {"time": None, "horizon": None}
+
+
+@pytest.mark.parametrize(
+    ("changes", "said", "unsaid"),
+    [
+        ({}, ["Aalen", "jackknife", "used as given"], ["Kaplan", "bootstrap", "cross-fit"]),
+        ({"competing": None, "no_event": "[0, 2]"}, ["Kaplan"], ["Aalen", "competing"]),
+        (BINARY, ["counted as no event"], ["Kaplan", "Aalen", "censor"]),
+        ({"replicates": "30", "level": "0.9"}, ["90%", "30 bootstrap"], ["jackknife", "95%"]),
+        ({"bands": "true", "weights": '"age"'}, ["Simultaneous", "weighted by “age”"], ["harm"]),
+        ({"harm": "{polygenic = 0.002}", "min_count": "21"}, ["0.002", "1 to 20"], ["groups of"]),
+        (
+            BINARY
+            | {"prevalence": "0.15", "by": '"sex"', "group_prevalence": "{female=0.1, male=0.2}"},
+            ["prevalence of 15.0%", "groups of “sex”"],
+            ["Aalen"],
+        ),
+        (
+            BINARY | {"risks": None, "cross_fit": '{models = {prs = "age + prs"}, folds = 3}'},
+            ["logistic", "3-fold", "(age + prs)"],
+            ["Cox", "as given"],
+        ),
+    ],
+)
+def test_the_methods_say_what_was_run(no_figures, study, changes, said, unsaid):
+    methods = section(dca.run_study(study(**changes)), "methods")
+    assert [words for words in said if words not in methods] == []
+    assert [words for words in unsaid if words in methods] == []
+
+
+def test_a_warning_reaches_the_caller_and_the_report_once(no_figures, study, people):
+    path = study(frame=people.assign(clinical=1 - people["clinical"]), by='"sex"')
+    with pytest.warns(dca.DataWarning, match="survival"):
+        page = dca.run_study(path)
+    assert section(page, "warnings").count("survival rather than risk") == 1
+
+
+def test_provenance_has_checksums_and_no_paths(no_figures, study, tmp_path):
+    source = tmp_path / "cohort.csv"
+    page = dca.run_study(study(data=f"'{source}'", out=f'"{tmp_path.as_posix()}/o"', seed=7))
+    record = json.loads((page.parent / "provenance.json").read_text("utf-8"))
+    digest = hashlib.sha256(source.read_bytes()).hexdigest()
+    assert {"name": "cohort.csv", "sha256": digest} in record["inputs"]
+    assert record["settings"]["seed"] == 7
+    assert digest in section(page, "provenance")
+    assert not any(tmp_path.name.encode() in each for each in contents(page.parent).values())
+
+
+def test_the_demo_needs_no_extra_and_writes_no_id(tmp_path):
+    blocked = "import sys; sys.modules.update(lifelines=None, sklearn=None, sksurv=None); "
+    command = blocked + "from dca_surv.cli.main import main; main(['demo', '--people', '20000'])"
+    done = subprocess.run([sys.executable, "-c", command], cwd=tmp_path, capture_output=True)
+    assert (done.returncode, done.stderr) == (0, b"")
+    page = tmp_path / "dca-demo/results/report.html"
+    assert "<h1>Simulated data" in page.read_text("utf-8")
+    flow, counts = table(page, "flow"), table(page, "counts").iloc[0]
+    assert flow["excluded"].sum() + counts["n"] == 20000
+    assert min(counts["censored"], counts["competing"]) > 500
+    # The simulator's own risks are calibrated only if each was joined to the right person.
+    accuracy = table(page, "calibration").set_index("model")["auc"]
+    assert accuracy["Clinical + polygenic"] > accuracy["Clinical"] + 0.01
+    ids = set(pd.read_csv(tmp_path / "dca-demo/simulated_extract.csv")["eid"].astype(str))
+    written = b" ".join(v for k, v in contents(page.parent).items() if k.suffix != ".png")
+    assert not ids & set(re.findall(r"(?<![\w.+/])\d{7}(?![\w.+/])", written.decode()))
+
+
+def test_the_demo_keeps_a_study_file_that_is_not_its_own(tmp_path):
+    (tmp_path / "study.toml").write_text("mine")
+    result = CliRunner().invoke(main, ["demo", "--out", str(tmp_path)])
+    assert (result.exit_code, (tmp_path / "study.toml").read_text()) == (1, "mine")
+
+
+def test_the_example_runs_from_any_folder(no_figures, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    result = CliRunner().invoke(main, ["run", str(ROOT / "examples/study.toml"), "--out", "o"])
+    assert result.exit_code == 0, result.output
+    differences = table(Path("o/report.html"), "differences")
+    assert differences[["first", "second"]].iloc[0].tolist() == ["with_score", "recalibrated"]
+
+
+def test_init_writes_a_file_that_runs_and_never_replaces_one(no_figures, people, tmp_path):
+    path = tmp_path / "mine.toml"
+    people.rename(columns={"time": "years"}).replace({"event": {2: 0}}).to_csv(
+        tmp_path / "cohort.csv"
+    )
+    assert CliRunner().invoke(main, ["init", str(path)]).exit_code == 0
+    assert "threshold of 7.5%" in section(dca.run_study(path), "answer")
+    again = CliRunner().invoke(main, ["init", str(path)])
+    assert again.exit_code == 1
+    assert "already exists" in again.output
+
+
+def test_results_of_different_analyses_are_refused(people, tmp_path):
+    def curve(data=people, **more):
+        return dca.decision_curve(data, "clinical", **OUTCOME | more)
+
+    cohort = dca.build_cohort(**dca.simulate_extract(tmp_path, 500))
+    other_people = dca.simulate_cohort(len(people), risk=0.15, seed=2)
+    for options, message in [
+        ({"subgroups": curve(by="sex", horizon=9)}, "`subgroups` is not of the same"),
+        ({"subgroups": curve()}, "`subgroups` is not of the same"),
+        ({"subgroups": curve(other_people, by="sex")}, "`subgroups` is not of the same"),
+        ({"calibration": dca.calibration(people[1:], "clinical", **OUTCOME)}, "`calibration`"),
+        ({"cohort": cohort}, "flow would be wrong"),
+        ({"at": 0.075}, "Add it to `thresholds`"),
+    ]:
+        with pytest.raises(dca.InputError, match=message):
+            dca.report(curve(), tmp_path / "out", **options)
+    with pytest.raises(dca.InputError, match="as `subgroups`"):
+        dca.report(curve(by="sex"), tmp_path / "out")
+
+
+def test_names_stay_text(people, tmp_path):
+    names = ["<script>alert(1)</script>", "=1+1", "_first $a$ & {b}"]
+    risks = dict(zip(names, ["clinical", "polygenic", "true_risk"], strict=True))
+    data = people.assign(site=np.where(people["smoker"], "@<i>x", "+$y$"))
+    options = OUTCOME | {"risks": risks, "thresholds": [0.1, 0.2]}
+    curve, groups = (dca.decision_curve(data, by=by, **options) for by in (None, "site"))
+    page = dca.report(curve, tmp_path, subgroups=groups, compare=names[:2], title="<b>A</b>")
+    text = page.read_text("utf-8")
+    assert (text.count("<script"), "<i>x" in text, "<b>A</b>" in text) == (1, False, False)
+    assert all(name in section(page, "answer") for name in names)
+    assert list(table(page, "curve")["model"].unique()[:3]) == [names[0], "'=1+1", names[2]]
+    assert set(table(page, "subgroup_curve")["group"]) == {"'@<i>x", "'+$y$"}
+    drawn = html.unescape((tmp_path / "figures/subgroup_curves.svg").read_text("utf-8"))
+    assert all(f">{name}<" in drawn for name in [*names, "+$y$"])
+
+
+@pytest.mark.usefixtures("no_figures")
+class TestTheFolder:
+    def test_a_new_report_removes_the_old_ones_files_and_no_others(self, study):
+        folder = dca.run_study(study(by='"sex"')).parent
+        (folder / "tables/mine.csv").write_text("mine")
+        dca.run_study(study(min_count="21"))
+        assert not list(folder.glob("tables/subgroup*"))
+        assert (folder / "tables/mine.csv").read_text() == "mine"
+
+    @pytest.mark.parametrize("name", ["report.html", "provenance.json", "tables/curve.csv"])
+    def test_a_users_file_is_never_replaced(self, study, tmp_path, name):
+        mine = tmp_path / "out" / name
+        mine.parent.mkdir(parents=True)
+        mine.write_text("mine")
+        with pytest.raises(dca.InputError, match="is not from a report"):
+            dca.run_study(study(), tmp_path / "out")
+        assert contents(tmp_path / "out") == {Path(name): b"mine"}
+
+    def test_an_edited_table_is_never_replaced(self, study):
+        (dca.run_study(study()).parent / "tables/curve.csv").write_text("annotated")
+        with pytest.raises(dca.InputError, match="has changed"):
+            dca.run_study(study())
+
+    def test_an_edited_record_cannot_delete_other_files(self, study, tmp_path):
+        record, other = dca.run_study(study()).parent / "provenance.json", tmp_path / "other.csv"
+        other.write_bytes(b"")
+        listed = json.loads(record.read_text("utf-8"))
+        listed["outputs_sha256"]["../other.csv"] = hashlib.sha256(b"").hexdigest()
+        record.write_text(json.dumps(listed))
+        dca.run_study(study())
+        assert other.exists()
+
+    def test_no_output_replaces_an_input(self, study, tmp_path):
+        (tmp_path / "tables").mkdir()
+        path = study(data='"tables/curve.csv"')
+        source = Path(shutil.copy(tmp_path / "cohort.csv", tmp_path / "tables/curve.csv"))
+        with pytest.raises(dca.InputError, match="is an input"):
+            dca.run_study(path, tmp_path)
+        assert source.read_bytes() == (tmp_path / "cohort.csv").read_bytes()
+
+    @pytest.mark.parametrize("method", ["write_bytes", "replace"])
+    @pytest.mark.parametrize("calls", [1, 8])
+    def test_an_interrupted_run_leaves_the_earlier_report(self, study, monkeypatch, method, calls):
+        folder = dca.run_study(study()).parent
+        before, real, made = contents(folder), getattr(Path, method), []
+
+        def interrupted(path, argument):
+            real(path, argument)
+            made.append(path)
+            if len(made) == calls * (1 + (method == "replace")):
+                raise KeyboardInterrupt
+
+        path = study(horizon="9", by='"sex"')
+        monkeypatch.setattr(Path, method, interrupted)
+        with pytest.raises(KeyboardInterrupt):
+            dca.run_study(path)
+        assert contents(folder) == before
