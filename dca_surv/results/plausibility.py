@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from dca_surv.errors import DataWarning
 from dca_surv.estimate.stratum import TREAT_ALL
@@ -16,7 +17,7 @@ _FEWEST_PEOPLE = 100
 # Published models can be off by a factor of two or three in a healthy volunteer cohort.
 _IMPLAUSIBLE_ODDS_RATIO = 4
 _STANDARD_ERRORS = 3
-_BACKWARDS_Z = -5
+_BACKWARDS_Z = -4.5
 _MOST_WARNINGS = 5
 _SURVIVAL = "It may hold survival rather than risk: pass 1 - survival."
 
@@ -80,12 +81,17 @@ def _mismatch(predicted: float, observed: float, se: float, settings: Settings) 
     return "The column may be a score rather than an absolute risk, or `cause` may be wrong."
 
 
-def _backwards(panel: Panel) -> np.typing.NDArray[np.bool_]:
+def _backwards(panel: Panel) -> NDArray[np.bool_]:
     """For each model: whether at some threshold its positives clearly have too few events."""
-    sample = panel.sample
-    spread = panel.curves.spread()
-    excess = sample.tp_rate - sample.positive * sample.prevalence
-    # The errors of both terms, on the scale of a rate; adding them errs towards silence.
-    error = (spread + sample.positive * spread[TREAT_ALL]) * (1 - sample.thresholds)
-    backwards: np.typing.NDArray[np.bool_] = (excess < _BACKWARDS_Z * error - 1e-9).any(axis=1)
-    return backwards
+    sample, curves = panel.sample, panel.curves
+    positive, risk, to_rate = sample.positive, sample.prevalence, (1 - sample.thresholds) ** 2
+    overall = curves.variance[TREAT_ALL] * to_rate
+    if len(sample.strata) == 2:
+        sizes = [max(stratum.own.count[TREAT_ALL, 0], 1) for stratum in sample.strata]
+        overall = (risk * (1 - risk)) ** 2 * sum(1 / size for size in sizes)
+    # The variance if the model were noise; or its own, if its positives are few or censored more.
+    if_noise = positive * (1 - positive) * overall
+    own = (1 - positive) ** 2 * curves.variance * to_rate
+    error = np.sqrt(np.maximum(if_noise, own) + curves.notional_variance * to_rate)
+    excess = sample.tp_rate - positive * risk
+    return np.asarray((excess < _BACKWARDS_Z * error - 1e-9).any(axis=1))

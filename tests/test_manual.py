@@ -1,0 +1,84 @@
+"""The examples, and the code in the README and the docs, run as written."""
+
+import os
+import re
+import runpy
+import shlex
+import shutil
+
+import matplotlib.pyplot as plt
+import pytest
+from calls import ROOT
+from click.testing import CliRunner
+
+import dca_surv as dca
+from dca_surv.cli.main import main
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+@pytest.fixture(autouse=True)
+def scratch_folder(tmp_path, monkeypatch):
+    for folder in ("data", "examples"):
+        shutil.copytree(ROOT / folder, tmp_path / folder)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setitem(os.environ, "MPLBACKEND", "agg")
+    yield
+    plt.close("all")
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_page(page, capsys):
+    """Python blocks and `dca-surv` commands run in order, and an `output` block is what printed."""
+    names, printed = {}, ""
+    for language, code in re.findall(r"^```(\w*)\n(.*?)^```", page.read_text("utf-8"), re.M | re.S):
+        if language == "python":
+            exec(compile(code, page.name, "exec"), names)
+            printed = capsys.readouterr().out
+        elif language == "output":
+            assert code.split() == printed.split()
+        elif language == "sh":
+            for line in re.findall(r"^dca-surv (.*)", code.replace("\\\n", " "), re.M):
+                result = CliRunner().invoke(main, shlex.split(line, comments=True))
+                assert result.exit_code == 0, result.output
+                printed = result.stdout
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for target, heading in re.findall(
+        r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")
+    ):
+        linked = page.parent / target if target else page
+        assert linked.exists(), target
+        if heading:
+            titles = re.findall(r"^#+ (.*)", linked.read_text("utf-8"), re.M)
+            assert heading in [re.sub(r"[^\w -]", "", t).lower().replace(" ", "-") for t in titles]
+
+
+def test_the_reference_names_everything_public():
+    reference = (ROOT / "docs" / "reference.md").read_text("utf-8")
+    assert [name for name in dca.__all__ if f"`{name}" not in reference] == []
+
+
+def run_example(name):
+    return runpy.run_path(f"examples/{name}.py")
+
+
+def test_censoring_bias():
+    table = run_example("censoring_bias")["table"]
+    distance = table.sub(table["Truth"], axis=0).abs().max()
+    assert distance["dca_surv"] < 2  # about three standard errors
+    assert distance[["Censored as event-free", "Censored dropped"]].min() > 20
+
+
+def test_flchain():
+    curve = run_example("flchain")["curve"]
+    assert curve.n == 7874 // 2
+    assert curve.compare("Age and sex", "treat_all").to_frame()["ci_low"][9] > 0
+
+
+def test_overfitting():
+    benefit = run_example("overfitting")["benefit"].mean()
+    assert benefit["in_sample"] > 0.04
+    assert benefit["cross_fitted"] < 0.01
