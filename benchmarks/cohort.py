@@ -8,6 +8,7 @@ The files take about 1 GB per million rows, and the larger run has ten times `--
 
 import argparse
 import multiprocessing
+import os
 import resource
 import statistics
 import sys
@@ -57,11 +58,12 @@ def load_with_pandas(path, columns):
 
 
 def measured(work):
-    start = time.perf_counter()
+    start, user_before = time.perf_counter(), os.times().user
     work()
     seconds = time.perf_counter() - start
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return seconds, peak * (1 if sys.platform == "darwin" else 1024) / 1e6
+    megabytes = peak * (1 if sys.platform == "darwin" else 1024) / 1e6
+    return seconds, megabytes, os.times().user - user_before
 
 
 def in_new_process(work, *arguments):
@@ -70,9 +72,11 @@ def in_new_process(work, *arguments):
 
 
 def report(label, repeats, work, *arguments):
-    times, peaks = zip(*(in_new_process(work, *arguments) for _ in range(repeats)), strict=True)
+    runs = [in_new_process(work, *arguments) for _ in range(repeats)]
+    times, peaks, user_times = zip(*runs, strict=True)
     seconds, megabytes = statistics.median(times), max(peaks)
-    print(f"{label:44} {seconds:7.2f} s {megabytes:7.0f} MB", flush=True)
+    user = statistics.median(user_times)
+    print(f"{label:44} {seconds:7.2f} s {megabytes:7.0f} MB {user:7.2f} s of user CPU", flush=True)
     return seconds, megabytes
 
 

@@ -128,9 +128,9 @@ def build_cohort(
 
     exclusions = {} if withdrawn is None else {"Withdrawn": withdrawn_rows(withdrawn, ids, id)}
     with table.naming_faults():
-        timeline = Timeline(table, request.time_columns, date_order)
         gone = exclusions.get("Withdrawn", np.zeros(len(ids), dtype=bool))
-        followed = follow_up(timeline, request, gone)
+        followed = follow_up(Timeline(table, request.time_columns, date_order), request, gone)
+    table.hold_only(request.keep.values())
     exclusions |= followed.exclusions
 
     joined = {}

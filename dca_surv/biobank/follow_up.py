@@ -26,7 +26,9 @@ class FollowUp:
 def follow_up(timeline: Timeline, request: Request, withdrawn: Rows) -> FollowUp:
     """Apply the rules of docs/extracts.md to every row."""
     baseline = timeline.known(request.baseline)
-    never = Moments(np.full(len(baseline), np.nan), *np.zeros((2, len(baseline)), dtype=bool))
+    never = Moments(
+        np.broadcast_to(np.nan, len(baseline)), *np.zeros((2, len(baseline)), dtype=bool)
+    )
     event, death, lost = (
         timeline.moments(flags) if flags else never
         for flags in (request.event, request.death, request.lost)

@@ -76,6 +76,8 @@ class _ScoreFile:
             self._check_match(ids, theirs, numbers, participant)
             values = {name: self._values(name) for name in {self.columns[s] for s in scores}}
             table.finish()
+            del theirs
+            table.hold_only(["PGS"])
             joined = {}
             for score, rows in zip(scores, self._rows_of(scores, participant), strict=True):
                 refuse_repeats(numbers, self._id, _ONE_ROW_EACH, rows)

@@ -1,7 +1,7 @@
 """A file or a frame, as the Arrow columns that building a cohort works on."""
 
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from typing import Any
 
@@ -74,6 +74,10 @@ class Table:
         loaded = pa.concat_tables(parts, promote_options="permissive")
         self._columns = dict(zip(loaded.column_names, loaded.columns, strict=True))
         self._how_rows_count = f" Only rows whose {key} is {listed(wanted)} are counted."
+
+    def hold_only(self, names: Collection[str]) -> None:
+        """Free the other loaded columns."""
+        self._columns = {name: column for name, column in self._columns.items() if name in names}
 
     def find(self, name: str) -> str:
         """The column's own spelling of `name`."""
