@@ -8,9 +8,7 @@ estimate. Each measure comes with its derivative by each person's weight, for a 
 import numpy as np
 from numpy.typing import NDArray
 
-from dca_surv.models.transforms import Floats
-
-Flags = NDArray[np.bool_]
+from dca_surv.models.transforms import Flags, Floats
 
 
 class KnownOutcomes:

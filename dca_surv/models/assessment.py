@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -91,21 +92,34 @@ class Assessment:
             "observed": observed,
             "expected": expected,
         }
-        ratio = self.overall[["observed", "se", "ci_low", "ci_high"]] / (expected or math.nan)
-        if self.settings.prevalence is not None and expected:
-            # The observed risk is stated, and the sampling error is all in the expected one.
-            relative = self._se((risk - expected) / total) / expected
-            margin = math.exp(critical_value(self.settings.level) * relative)
-            ratio = observed / expected * np.array([1, relative, 1 / margin, margin])
-        summary |= _named("oe_ratio", ratio)
-        unknown = math.nan, np.full(len(risk), math.nan)
-        summary |= _named("auc", self._share(*(auc(rank, self.known) if self.known else unknown)))
-        summary |= _named(
-            "brier", self._share(*(brier(risk, self.known) if self.known else unknown))
-        )
+        summary |= _named("oe_ratio", self._ratio(risk, expected))
+        for name, measure in [("auc", partial(auc, rank)), ("brier", partial(brier, risk))]:
+            found = self._share(*measure(self.known)) if self.known else [math.nan] * 4
+            summary |= _named(name, found)
         varies = 0 < observed < 1
         scaled = 1 - summary["brier"] / (observed * (1 - observed)) if varies else math.nan
         return summary | {"scaled_brier": scaled}
+
+    def _ratio(self, risk: Floats, expected: float) -> list[float]:
+        """Observed over expected, its se, and an interval.
+
+        The usual interval takes the expected risk as exact, and is far too narrow where few
+        controls stand for many. The variance that it leaves out is added on the log scale.
+        """
+        if self.known is None or not expected:
+            return [math.nan] * 4
+        ratio, usual_se, *ends = self.overall[["observed", "se", "ci_low", "ci_high"]] / expected
+        if not ratio:
+            return [ratio, usual_se, *ends]
+        if self.settings.prevalence is not None:  # the observed risk is stated
+            usual_se, ends = 0, [ratio, ratio]
+        by_observed = self.known.derivative(self.case - ratio * expected)
+        se = self._se(by_observed - ratio * (risk - expected)) / self.weight.sum() / expected
+        left_out = math.sqrt(max(se**2 - usual_se**2, 0)) / ratio
+        with np.errstate(divide="ignore", over="ignore"):
+            margins = np.log(np.divide(ends, ratio))
+            margins = np.hypot(margins, critical_value(self.settings.level) * left_out)
+            return [ratio, se, *ratio * np.exp(margins * [-1, 1])]
 
     def _se(self, derivative: Floats) -> float:
         """The infinitesimal jackknife. Cases and controls with a stated share vary apart."""
@@ -134,7 +148,20 @@ class Assessment:
         frame["predicted"] = np.bincount(group, self.weight * risk) / np.bincount(
             group, self.weight
         )
-        return frame.join(self._observed(group))
+        frame = frame.join(self._observed(group))
+        return frame if self.settings.prevalence is None else self._given_prevalence(frame, group)
+
+    def _given_prevalence(self, frame: pd.DataFrame, group: NDArray[np.intp]) -> pd.DataFrame:
+        """Narrow each group's interval, which allows for an error in the total share of cases."""
+        observed, size = frame["observed"], np.bincount(group, self.weight)
+        residual = self.case - observed.to_numpy()[group]
+        se = np.array([self._se(residual * (group == each)) for each in frame.index]) / size
+        # A notional case and control keep some width for a group that holds every case.
+        case, control = (self.weight[kind].mean() / size for kind in (self.case, ~self.case))
+        notional = np.hypot(case * (1 - observed), control * observed)
+        kept = np.hypot(se, notional) / np.hypot(frame["se"], notional)
+        ends = {end: observed + kept * (frame[end] - observed) for end in ("ci_low", "ci_high")}
+        return frame.assign(se=se, **ends)
 
     def _distribution(self, risk: NDArray[Any], edges: Floats) -> pd.DataFrame:
         # In the risks' own precision, so that a float32 0.35 is in the bar that starts there.

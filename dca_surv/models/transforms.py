@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
+Flags = NDArray[np.bool_]
 
 # Outer knots sit inside the data, so that a few extreme people cannot bend the tails.
 _OUTER_KNOTS = (0.05, 0.95)

@@ -90,7 +90,7 @@ def test_censoring_weights_give_back_the_engines_observed_risk(seed):
 @pytest.mark.parametrize(
     ("outcome", "measures"),
     [
-        (COMPETING, ["auc", "brier"]),
+        (COMPETING, ["auc", "brier", "oe_ratio"]),
         ({"event": "event", "competing": 2, "prevalence": 0.1}, ["auc", "brier", "oe_ratio"]),
     ],
 )
@@ -122,6 +122,34 @@ def test_intervals_cover_the_truth_under_censoring_and_deaths():
     for measure, true in truth.items():
         assert ((rows[f"{measure}_low"] < true) & (true < rows[f"{measure}_high"])).mean() > 0.9
         assert rows[f"{measure}_se"].mean() == pytest.approx(rows[measure].std(), rel=0.2)
+
+
+@pytest.mark.parametrize("sampling", ["weights", "prevalence"])
+def test_intervals_cover_the_truth_where_few_controls_stand_for_many(sampling):
+    risk, share = np.array([0.001, 0.01, 0.2]), np.array([0.5, 0.45, 0.05])
+    options = {sampling: "w" if sampling == "weights" else risk @ share}
+    chances = np.r_[share * risk, share * (1 - risk) / 40]
+    kinds = pd.DataFrame({"risk": np.tile(risk, 2), "event": np.repeat([1, 0], 3)})
+    kinds["w"] = np.where(kinds.event, 1, 40)
+    results = [
+        dca.calibration(kinds.loc[kinds.index.repeat(counts)], "risk", "event", **options)
+        for counts in np.random.default_rng(0).poisson(40_000 * chances, (200, 6))
+    ]
+    rows = pd.concat(result.to_frame() for result in results)
+    assert 0.91 < ((rows.oe_ratio_low < 1) & (rows.oe_ratio_high > 1)).mean() < 0.99
+    assert rows.oe_ratio_se.mean() == pytest.approx(rows.oe_ratio.std(), rel=0.12)
+    for _, group in pd.concat(result.groups() for result in results).groupby("risk_group"):
+        assert group.predicted.between(group.ci_low, group.ci_high).mean() > 0.91
+        assert group.se.mean() == pytest.approx(group.observed.std(), rel=0.15)
+
+
+def test_a_groups_se_with_prevalence_is_that_of_a_likelihood_ratio():
+    data = {"risk": [0.1] * 90 + [0.5] * 110, "event": [1] * 10 + [0] * 100 + [1] * 90}
+    top = dca.calibration(data, "risk", "event", prevalence=0.05).groups().iloc[-1]
+    odds = 0.05 / 0.95 * 90 / 20
+    se_of_log_odds = np.sqrt(1 / 90 - 1 / 100 + 1 / 20 - 1 / 100)
+    assert top.observed == pytest.approx(odds / (1 + odds))
+    assert top.se == pytest.approx(se_of_log_odds * odds / (1 + odds) ** 2)
 
 
 def test_whole_weights_act_as_copies_and_zero_as_absence():
