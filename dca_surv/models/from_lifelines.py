@@ -11,6 +11,7 @@ from lifelines.fitters import RegressionFitter
 from lifelines.utils import CensoringType
 
 from dca_surv.errors import InputError
+from dca_surv.inputs.options import listed
 from dca_surv.models.hazards import Hazard, check_follow_up, proportional, steps_at
 from dca_surv.models.transforms import Floats
 
@@ -38,7 +39,7 @@ def lifelines_columns(model: Any) -> list[str]:
     check_lifelines(model)
     if not hasattr(model, "params_"):
         raise InputError(f"This {type(model).__name__} is not fitted. Fit it first.")
-    columns = _strata(model)
+    columns = listed(getattr(model, "strata", None))
     for source in model.regressors.mappings.values():
         columns += source if isinstance(source, list) else sorted(source.required_variables)
     return [column for column in dict.fromkeys(columns) if column != "Intercept"]
@@ -67,11 +68,6 @@ def lifelines_hazard(model: Any, times: Floats) -> Hazard:
     return with_known_categories
 
 
-def _strata(model: Any) -> list[str]:
-    strata = getattr(model, "strata", None)
-    return [] if strata is None else list(strata) if isinstance(strata, list | tuple) else [strata]
-
-
 def _unseen(kind: str) -> InputError:
     return InputError(
         f"Some people are in a {kind} that the model's training data did not have. Code the "
@@ -90,7 +86,7 @@ def _cox(model: Any, times: Floats) -> Hazard:
     # lifelines' own predictions interpolate between the steps.
     steps = model.baseline_cumulative_hazard_
     baselines = steps_at(steps.index.to_numpy(), steps.to_numpy().T, times)
-    strata = _strata(model)
+    strata = listed(model.strata)
     if not strata:
         return lambda people: proportional(_log_ratio(model, people), baselines)
 

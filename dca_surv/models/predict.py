@@ -1,11 +1,12 @@
 """Absolute risk from a fitted model."""
 
+import warnings
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from dca_surv.errors import InputError
+from dca_surv.errors import DataWarning, InputError
 from dca_surv.inputs.options import listed, number
 from dca_surv.inputs.table import column_names
 from dca_surv.inputs.values import is_numeric, label_of
@@ -26,7 +27,7 @@ def predict_risk(model: Any, X: Any, *, horizon: float | None = None, cause: Any
         model: A lifelines regression fitter, a scikit-survival estimator or a scikit-learn
             classifier. The last two may be inside a pipeline or a parameter search.
         X: A frame, mapping or file with the model's columns; others are ignored. For a model
-            fitted to an array, an array or a frame with the same columns in the same order.
+            fitted to an array, an array with the same columns in the same order.
         horizon: For a survival model, the time by which the event happens, in the model's unit.
         cause: For a classifier, the class or classes that are the event. Not needed for
             0/1, False/True or No/Yes.
@@ -161,13 +162,19 @@ def _for_sklearn(model: Any, X: Any) -> Predictors:
     except NotFittedError:
         raise InputError(f"This {type(model).__name__} is not fitted. Fit it first.") from None
     if _is_array(X):
-        return X.tocsr() if hasattr(X, "tocsr") else np.asarray(X)
+        with library_errors("`X` is not a table with a row per person"):
+            return X.tocsr() if hasattr(X, "tocsr") else np.asarray(X)[:]
     if hasattr(model, "feature_names_in_"):
         return _named(X, list(model.feature_names_in_))
     people = _named(X, column_names(X))
     # A pipeline may pick columns by name in a step that does not record them.
-    return (
-        people
-        if hasattr(model, "steps") and not hasattr(model, "n_features_in_")
-        else people.to_numpy()
-    )
+    if hasattr(model, "steps") and not hasattr(model, "n_features_in_"):
+        return people
+    if people.shape[1] > 1 and not all(name.isdigit() for name in people):
+        warnings.warn(
+            f"This {type(model).__name__} was fitted without column names, so the columns are "
+            "matched by position. Check their order, and pass them as an array.",
+            DataWarning,
+            stacklevel=3,
+        )
+    return people.to_numpy()

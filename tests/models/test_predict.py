@@ -164,8 +164,11 @@ def test_a_step_that_works_in_place_leaves_the_callers_array_alone(cohort, last,
 def test_a_model_fitted_to_an_array_reads_columns_by_position(cohort):
     model = Cox().fit(cohort[COLUMNS].to_numpy(), outcome(cohort))
     expected = breslow_risk(cohort, cohort[COLUMNS] @ model.coef_, 10)
-    for people in (cohort[COLUMNS], cohort[COLUMNS].to_numpy()):
+    array = cohort[COLUMNS].to_numpy()
+    for people in (array, pd.DataFrame(array)):
         np.testing.assert_allclose(dca.predict_risk(model, people, horizon=10), expected)
+    with pytest.warns(dca.DataWarning, match="by position"):
+        dca.predict_risk(model, cohort[COLUMNS[::-1]], horizon=10)
 
 
 @pytest.mark.parametrize(
@@ -320,3 +323,10 @@ for call in (
 """
     printed = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
     assert printed.count("pip install 'dca_surv[models]'") == 3
+
+
+@pytest.mark.parametrize("array", [[[1, 2], [1]], np.array(1.0)])
+def test_an_array_that_is_no_table_is_refused(cohort, array):
+    model = LogisticRegression().fit(cohort[["age", "prs"]].to_numpy(), cohort.cad)
+    with pytest.raises(dca.InputError, match="row per person"):
+        dca.predict_risk(model, array)
