@@ -18,7 +18,7 @@ def curve_of_noise(seed):
 
     model = LogisticRegression(C=np.inf).fit(noise, data["event"])
     data["in_sample"] = dca.predict_risk(model, data)
-    data = data.join(dca.cross_fit(data, {"cross_fitted": " + ".join(noise)}, event="event"))
+    data = data.assign(**dca.cross_fit(data, {"cross_fitted": " + ".join(noise)}, event="event"))
     thresholds = np.arange(0.05, 0.51, 0.01)
     return dca.decision_curve(data, ["in_sample", "cross_fitted"], "event", thresholds=thresholds)
 

@@ -71,7 +71,7 @@ def cross_fit(
         missing=missing,
     )
     if len(settings.horizons) > 1:
-        raise InputError("`cross_fit` takes one horizon. Call it for each.")
+        raise InputError("`cross_fit` takes one horizon. Call it for each: the folds are the same.")
     splitting = Splitting(folds, repeats, seed, groups)
     require("sklearn", *(["lifelines"] if time is not None else []))
     from dca_surv.models.out_of_fold import out_of_fold_risks

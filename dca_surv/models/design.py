@@ -1,6 +1,6 @@
 """A formula's columns of numbers, with every constant learned from the training rows."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import reduce
 from math import prod
 
@@ -12,7 +12,7 @@ from dca_surv.errors import InputError
 from dca_surv.inputs.values import is_numeric
 from dca_surv.models.formula import MOST_COLUMNS, Factor, Formula
 from dca_surv.models.predictors import refuse_rows
-from dca_surv.models.transforms import BASES, CATEGORY, POINTWISE, Floats
+from dca_surv.models.transforms import BASES, CATEGORY, POINTWISE, Flags, Floats
 
 _MOST_LEVELS = 100
 # A column adds nothing if earlier columns leave less than this share of its variance.
@@ -53,9 +53,13 @@ class Design:
             refuse_rows(unseen, factor.column, fault, remedy)
 
     def matrices(
-        self, training: NDArray[np.intp], held_out: NDArray[np.intp]
-    ) -> tuple[Floats, Floats]:
-        """Standardised, linearly independent columns for the training and the held-out rows."""
+        self, training: NDArray[np.intp], held_out: NDArray[np.intp], kinds: Sequence[Flags] = ()
+    ) -> tuple[Floats, Floats, list[str]]:
+        """Standardised, linearly independent columns for the training and the held-out rows.
+
+        Also the terms with values that one of the `kinds` of training rows, such as the events,
+        never has. Their coefficients can be infinite, which a library may not report.
+        """
         rows, size = np.append(training, held_out), len(training)
         expanded = {
             factor: [codes[rows] == level for level in range(codes.max(), -1, -1)]
@@ -63,11 +67,11 @@ class Design:
         } | {factor: _expand(factor, values[rows], size) for factor, values in self.numbers.items()}
         # Every level gets a column, which is right with or without the main effects of an
         # interaction. The redundant ones go below.
-        columns = [column for term in self.terms for column in _product(term, expanded)]
-        varying = [column for column in columns if column[:size].min() < column[:size].max()]
+        columns = [(term, column) for term in self.terms for column in _product(term, expanded)]
+        varying = [(term, column) for term, column in columns if _varies(column[:size])]
         if not varying:
             raise InputError("A formula's columns are constant in a fold. Use columns that vary.")
-        matrix = np.array(varying, float)
+        matrix = np.array([column for _, column in varying], float)
         matrix -= matrix[:, :size].mean(axis=1, keepdims=True)
         products = matrix[:, :size] @ matrix[:, :size].T / size
         spread = np.sqrt(np.diag(products))
@@ -75,9 +79,21 @@ class Design:
         correlations = products / np.outer(spread, spread)
         kept = _independent(correlations)
         matrix = matrix[kept]
+
+        terms = []
+        for people in map(np.flatnonzero, kinds):
+            terms += [term for term, each in columns if not _varies(each[people]) and _varies(each)]
+            # Some cells of an interaction of 0/1 numbers show only as a combination of columns.
+            distinct = _independent(np.atleast_2d(np.cov(matrix[:, people], bias=True)))
+            terms += [varying[i][0] for i in np.delete(kept, distinct) if len(varying[i][0]) > 1]
         if self.uncorrelated:
             matrix = np.linalg.inv(np.linalg.cholesky(correlations[np.ix_(kept, kept)])) @ matrix
-        return matrix[:, :size].T, matrix[:, size:].T
+        names = [":".join(factor.column for factor in term) for term in terms]
+        return matrix[:, :size].T, matrix[:, size:].T, names
+
+
+def _varies(column: Floats) -> bool:
+    return bool(column.min() < column.max())
 
 
 def _is_category(factor: Factor, column: pd.Series) -> bool:

@@ -1,19 +1,21 @@
 """Seeded folds that balance events and keep groups whole."""
 
-from collections.abc import Iterator, Sequence
+import warnings
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from dca_surv.errors import InputError
+from dca_surv.errors import DataWarning, InputError
 from dca_surv.inputs.options import whole_number
 from dca_surv.models.predictors import is_missing, refuse_rows
+from dca_surv.models.transforms import Flags, Floats
 
 Indexes = NDArray[np.intp]
 _MOST = {"folds": 100, "repeats": 100, "seed": 2**32 - 1}
+_LARGEST_GROUP = 0.6
 
 
 @dataclass(frozen=True)
@@ -44,29 +46,35 @@ class Splitting:
         if group.max() + 1 < self.folds:
             kind = "people" if self.groups is None else "groups"
             raise InputError(f"{group.max() + 1} {kind} cannot fill {self.folds} folds. Use fewer.")
+        largest = np.bincount(group).max() / len(group)
+        if largest > _LARGEST_GROUP:
+            warnings.warn(
+                f"One value of column {self.groups!r} is shared by {largest:.0%} of people, whose "
+                "risks are learned from the rest alone. If it means 'no relatives', give each of "
+                "those people a value of their own.",
+                DataWarning,
+                stacklevel=5,
+            )
         return group
 
     def held_out(
-        self, group: Indexes, balanced: Sequence[NDArray[Any]]
-    ) -> Iterator[NDArray[np.bool_]]:
-        """Who is held out, in each fold of each repeat."""
+        self, group: Indexes, event: Flags, competing: Flags, time: Floats | None
+    ) -> Iterator[Flags]:
+        """Who is held out, in each fold of each repeat.
+
+        Groups are sorted by their events and dealt like cards, each round in a random order.
+        Sorting by the time of the event balances every horizon at once, so that risks at several
+        horizons share their folds. scikit-learn's StratifiedGroupKFold is too slow for a biobank.
+        """
+        size = np.bincount(group)
+        first_event = np.full(len(size), np.inf)
+        if time is not None:
+            np.minimum.at(first_event, group[event], time[event])
+        keys = [-size, -np.bincount(group, competing), first_event, -np.bincount(group, event)]
+        rounds = np.tile(np.arange(self.folds), (len(size) // self.folds + 1, 1))
         rng = np.random.default_rng(self.seed)
         for _ in range(self.repeats):
-            fold = assign_folds(group, balanced, self.folds, rng)
-            yield from (fold == each for each in range(self.folds))
-
-
-def assign_folds(
-    group: Indexes, balanced: Sequence[NDArray[Any]], folds: int, rng: np.random.Generator
-) -> Indexes:
-    """Each person's fold. `balanced` marks the kinds of people to spread evenly, by priority.
-
-    Groups are shuffled, sorted by how many of each kind they hold, and dealt like cards.
-    scikit-learn's StratifiedGroupKFold loops over groups in Python, too slowly for a biobank.
-    """
-    counts = [np.bincount(group, marked) for marked in balanced] + [np.bincount(group)]
-    shuffled = rng.permutation(len(counts[0]))
-    order = shuffled[np.lexsort([-count[shuffled] for count in reversed(counts)])]
-    fold_of_group = np.empty(len(order), np.intp)
-    fold_of_group[order] = np.arange(len(order)) % folds
-    return fold_of_group[group]
+            order = np.lexsort([rng.permutation(len(size)), *keys])  # the last key comes first
+            fold = np.empty(len(size), np.intp)
+            fold[order] = rng.permuted(rounds, axis=1).ravel()[: len(size)]
+            yield from (fold[group] == each for each in range(self.folds))

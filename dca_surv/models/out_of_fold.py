@@ -26,6 +26,16 @@ from dca_surv.models.recipes import Recipe, held_out_risk
 from dca_surv.models.sampling import population_weights
 from dca_surv.progress import track
 
+_UNSUPPORTED = (
+    "has a category or value of {!r} with no events, or only events, in a training set. Those "
+    "people's risks cannot be learned, and may come out near 0 or 1. Merge rare categories or "
+    "leave the term out."
+)
+_UNSETTLED = (
+    "did not converge in every fold. The usual cause is a category with no events or no competing "
+    "events, or too many predictors for them. Merge rare categories or simplify the model."
+)
+
 
 @dataclass(frozen=True)
 class _Fold:
@@ -56,27 +66,25 @@ def out_of_fold_risks(
             design.check_levels(fold.training, fold.held_out)
 
     totals = {label: np.zeros(len(frame)) for label in recipes}
-    unsettled: dict[str, None] = {}
+    doubts: dict[str, str] = {}
     for fold in track(cohort.folds(), "Cross-fitting", splitting.folds * splitting.repeats):
+        happened = fold.event.happened
+        kinds = [happened] if settings.horizons else [happened, ~happened]
         for label, recipe in recipes.items():
             if label in designs:
-                matrices = designs[label].matrices(fold.training, fold.held_out)
+                *matrices, terms = designs[label].matrices(fold.training, fold.held_out, kinds)
                 training, held_out = (pd.DataFrame(each).add_prefix("x") for each in matrices)
+                if terms:
+                    doubts[label] = _UNSUPPORTED.format(terms[0])
             else:
                 columns = frame[recipe.columns].reset_index(drop=True)
                 training, held_out = columns.iloc[fold.training], columns.iloc[fold.held_out]
-            with _fitting(label, unsettled):
+            with _fitting(label, doubts):
                 totals[label][fold.held_out] += held_out_risk(
                     recipe, training, held_out, fold.event, fold.competing, splitting.seed
                 )
-    for label in unsettled:
-        warnings.warn(
-            f"Model {label!r} did not converge in every fold. The usual cause is a category with "
-            "no events, whose people then get a risk near 0, or too many predictors for the "
-            "events. Merge rare categories or simplify the model.",
-            DataWarning,
-            stacklevel=3,
-        )
+    for label, doubt in doubts.items():
+        warnings.warn(f"Model {label!r} {doubt}", DataWarning, stacklevel=3)
     risks = {
         label: checked(total / splitting.repeats, f"Model {label!r}")
         for label, total in totals.items()
@@ -111,10 +119,8 @@ class _Cohort:
     def folds(self) -> Iterator[_Fold]:
         happened, time, weight = self.event.happened, self.event.time, self.event.weight
         teaches = np.ones(len(happened), bool) if weight is None else weight > 0
-        balanced = [happened & teaches, self.competing & teaches]
-        if time is not None and self.event.horizon is not None:
-            balanced.insert(1, balanced[0] & (time <= self.event.horizon))
-        for held_out in self.splitting.held_out(self.group, balanced):
+        outcomes = happened & teaches, self.competing & teaches, time
+        for held_out in self.splitting.held_out(self.group, *outcomes):
             training = ~held_out & teaches
             event = replace(self.event, happened=happened[training])
             if time is not None:
@@ -150,7 +156,7 @@ def _check_training(event: Target) -> None:
 
 
 @contextmanager
-def _fitting(label: str, unsettled: dict[str, None]) -> Iterator[None]:
+def _fitting(label: str, doubts: dict[str, str]) -> Iterator[None]:
     """Note a fit that did not converge, to warn once for all folds."""
     with (
         library_errors(f"Model {label!r} could not be fitted"),
@@ -160,7 +166,7 @@ def _fitting(label: str, unsettled: dict[str, None]) -> Iterator[None]:
         yield
     for warning in caught:
         if issubclass(warning.category, RuntimeWarning | ConvergenceWarning):
-            unsettled[label] = None
+            doubts.setdefault(label, _UNSETTLED)
         else:
             warnings.warn_explicit(
                 warning.message, warning.category, warning.filename, warning.lineno

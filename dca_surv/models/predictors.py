@@ -12,6 +12,9 @@ from dca_surv.inputs.problems import Problem, refuse
 from dca_surv.inputs.table import is_path, read_frame
 from dca_surv.inputs.values import as_labels, as_numbers, is_numeric
 
+# Decimals from a database, or numbers beside pd.NA, would otherwise count as categories.
+_NUMBERS_AS_OBJECTS = {"decimal", "integer", "floating", "mixed-integer-float"}
+
 
 def read_predictors(
     data: Any, predictors: Iterable[str], others: Mapping[str, Kind] | None = None
@@ -27,7 +30,7 @@ def read_predictors(
 
 def _plain(column: pd.Series, parse: bool) -> Any:
     column = column.infer_objects()
-    if is_numeric(column):
+    if is_numeric(column) or pd.api.types.infer_dtype(column) in _NUMBERS_AS_OBJECTS:
         return as_numbers(column)[0]
     if not parse:
         return column.array

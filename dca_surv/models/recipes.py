@@ -54,15 +54,15 @@ def check_recipes(models: Any, settings: Settings) -> dict[str, Recipe]:
 def _recipe(label: str, model: Any, settings: Settings) -> Recipe:
     if isinstance(model, str):
         estimator, predictors = None, model
-    elif isinstance(model, tuple) and len(model) == 2 and listed(model[1]):
+    elif isinstance(model, tuple | list) and len(model) == 2 and _is_pair(*model):
         estimator, predictors = model
         weighted = settings.weights is not None or settings.prevalence is not None
         check_estimator(estimator, timed=settings.time is not None, weighted=weighted)
     else:
         # Giving an estimator every other column would let in IDs and records of the outcome.
         raise InputError(
-            f"Model {label!r} must be a formula, or an estimator with its columns or formula: "
-            '(estimator, ["age", "sex"]) or (estimator, "age + sex").'
+            f"Model {label!r} must be a formula, or an estimator with its columns' names or a "
+            'formula: (estimator, ["age", "sex"]) or (estimator, "age + sex").'
         )
     strata = listed(getattr(estimator, "strata", None))
     if isinstance(predictors, str):
@@ -71,6 +71,12 @@ def _recipe(label: str, model: Any, settings: Settings) -> Recipe:
         formula = parse_formula(predictors)
         return Recipe(estimator, formula, formula.columns)
     return Recipe(estimator, None, list(dict.fromkeys(map(str, [*predictors, *strata]))))
+
+
+def _is_pair(estimator: Any, predictors: Any) -> bool:
+    # A column's values, passed in place of its name, must not reach a message.
+    values = isinstance(predictors, pd.Series | pd.DataFrame)
+    return hasattr(estimator, "fit") and not values and bool(listed(predictors))
 
 
 def held_out_risk(

@@ -120,6 +120,5 @@ def _risks(column: pd.Series) -> Any:
 
 def _as_written(risks: Any) -> Any:
     """Doubles in which a float32 0.35 is 0.35, and so still reaches that threshold."""
-    return (risks.astype(str) if risks.dtype.kind == "f" and risks.itemsize < 8 else risks).astype(
-        float
-    )
+    narrow = risks.dtype.kind == "f" and risks.itemsize < 8
+    return (risks.astype(str) if narrow else risks).astype(float)

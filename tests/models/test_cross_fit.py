@@ -1,9 +1,11 @@
+from decimal import Decimal
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import dca_surv as dca
-from dca_surv.models.folds import assign_folds
+from dca_surv.models.folds import Splitting
 
 lifelines = pytest.importorskip("lifelines")
 pytest.importorskip("sksurv")
@@ -139,14 +141,34 @@ def test_groups_keep_relatives_out_of_each_others_training_data(cohort):
 def test_folds_balance_events_and_keep_groups_whole(seed):
     rng = np.random.default_rng(seed)
     event = rng.random(1003) < 0.03
-    fold = assign_folds(np.arange(1003), [event], 5, rng)
+    time = rng.random(1003)
+
+    def folds(group):
+        held_out = np.array([*Splitting(5, 1, seed, None).held_out(group, event, ~event, time)])
+        assert (held_out.sum(axis=0) == 1).all()
+        return held_out.argmax(axis=0)
+
+    fold = folds(np.arange(1003))
     assert np.ptp(np.bincount(fold)) <= 1
-    assert np.ptp(np.bincount(fold, event)) <= 1
+    for horizon in (0.2, 0.5, 1):
+        assert np.ptp(np.bincount(fold, event & (time <= horizon))) <= 1
 
     family = pd.factorize(rng.integers(600, size=1003))[0]
-    fold = assign_folds(family, [event], 5, rng)
+    fold = folds(family)
     assert pd.Series(fold).groupby(family).nunique().max() == 1
     assert np.ptp(np.bincount(fold, event)) <= np.bincount(family, event).max()
+
+
+@pytest.mark.parametrize("outcome", [TIMED, COMPETING], ids=["cox", "cr"])
+def test_nobodys_risk_falls_as_the_horizon_grows(cohort, outcome):
+    early, late = (risks(cohort, **{**outcome, "horizon": horizon}) for horizon in (9, 10))
+    assert (early < late).all()
+
+
+def test_one_family_value_for_everyone_without_relatives_warns(cohort):
+    cohort["family"] = np.where(cohort.index < 150, cohort.index // 2 + 1, 0)
+    with pytest.warns(dca.DataWarning, match="'family' is shared by 75%"):
+        risks(cohort, groups="family", **BINARY)
 
 
 def test_models_share_seeded_folds_and_nothing_of_the_callers_changes(cohort):
@@ -178,7 +200,7 @@ def test_repeats_average_away_the_luck_of_the_split(cohort):
     ("model", "outcome"),
     [
         ((lifelines.CoxPHFitter(), ["age", "prs"]), {**COMPETING, "weights": "w"}),
-        ((CoxPHSurvivalAnalysis(), "age + prs"), COMPETING),
+        ([CoxPHSurvivalAnalysis(), "age + prs"], COMPETING),
         (
             (make_pipeline(StandardScaler(copy=False), CoxPHSurvivalAnalysis()), ["age", "prs"]),
             COMPETING,
@@ -264,13 +286,40 @@ def test_strongly_correlated_columns_converge(outcome):
     assert np.corrcoef(found, data.true_risk)[0, 1] > 0.8
 
 
-def test_a_category_without_events_gets_a_low_risk_and_one_warning(cohort):
-    cohort["rare"] = ~cohort.cad & (cohort.index < 40)
-    with pytest.warns(dca.DataWarning, match="'m'.*converge") as caught:
-        found = risks(cohort, "prs + rare", **TIMED)
+@OUTCOMES
+@pytest.mark.parametrize("term", ["rare", "C(rare)", "dosage", "sex*mixed", "male*mixed"])
+def test_a_category_without_training_events_gets_one_warning_that_names_it(cohort, outcome, term):
+    cohort["rare"] = ~cohort.cad & (cohort.index < 60)
+    cohort.loc[cohort.cad.idxmax(), "rare"] = True  # only one training set lacks this event
+    cohort["dosage"] = cohort.rare * (1 + cohort.half)
+    cohort["mixed"] = np.where(cohort.male, cohort.half, cohort.rare)
+    named = term.removeprefix("C(").removesuffix(")").replace("*", ":")
+    with pytest.warns(dca.DataWarning, match=f"'m'.*'{named}' with no events") as caught:
+        risks(cohort, f"prs + {term}", **outcome)
     assert len(caught) == 1
-    assert found[cohort.rare].max() < 1e-3
-    assert found[~cohort.rare].mean() > 0.2
+
+
+def test_a_category_of_only_events_warns_for_a_binary_outcome(cohort):
+    cohort["sure"] = cohort.cad & (cohort.index < 60)
+    with pytest.warns(dca.DataWarning, match="'sure'.*only events"):
+        risks(cohort, "prs + sure", **BINARY)
+
+
+def test_a_fit_that_the_library_doubts_warns(cohort):
+    with pytest.warns(dca.DataWarning, match="'m' did not converge"):
+        risks(cohort, (LogisticRegression(max_iter=1), ["age", "prs"]), **BINARY)
+
+
+@pytest.mark.parametrize("kind", [int, float, Decimal, "arrow"])
+def test_numbers_held_as_objects_are_not_categories(cohort, kind):
+    cohort["years"] = cohort.age.round().mask(cohort.index == 0)
+    expected = risks(cohort, "years", missing="drop", **BINARY)
+    if kind == "arrow":
+        decimal = pd.ArrowDtype(pytest.importorskip("pyarrow").decimal128(5, 1))
+        cohort["years"] = pd.array([None, *map(Decimal, cohort.years[1:])], decimal)
+    else:
+        cohort["years"] = pd.Series([pd.NA, *map(kind, cohort.years[1:])], dtype=object)
+    np.testing.assert_allclose(risks(cohort, "years", missing="drop", **BINARY), expected)
 
 
 @pytest.mark.parametrize(
@@ -301,6 +350,8 @@ def test_a_category_without_events_gets_a_low_risk_and_one_warning(cohort):
         ("age", {"event": "alone"}, "too few"),
         ("age", {"event": "cad", "horizon": 10}, "time"),
         (LogisticRegression(), BINARY, "columns"),
+        (["age", "sex"], BINARY, "must be a formula"),
+        ((LogisticRegression(), pd.Series([1000017])), BINARY, "columns' names"),
         ((lifelines.CoxPHFitter(strata="sex"), "age"), TIMED, "as a list"),
         ((LogisticRegression(), ["sex"]), BINARY, "could not be fitted"),
         ((LogisticRegression(), "age"), TIMED, "censoring"),

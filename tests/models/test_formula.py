@@ -104,7 +104,7 @@ def natural_splines():
 @pytest.mark.parametrize("uncorrelated", [False, True])
 def test_a_design_spans_exactly_the_stated_columns(formula, expected, uncorrelated):
     design = np.vstack(
-        Design(parse_formula(formula), FRAME, uncorrelated).matrices(TRAINING, HELD_OUT)
+        Design(parse_formula(formula), FRAME, uncorrelated).matrices(TRAINING, HELD_OUT)[:2]
     )
     expected = np.column_stack(expected).astype(float)
     assert design.shape == expected.shape

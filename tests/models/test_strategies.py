@@ -31,6 +31,23 @@ def test_a_useless_score_gets_no_credit_for_repairing_calibration(miscalibrated,
     assert abs(curve.compare("with_score", "recalibrated").to_frame().difference[0]) < 0.001
 
 
+def test_a_spline_denies_a_score_the_credit_for_straightening_a_bent_risk():
+    pytest.importorskip("sklearn")
+    rng = np.random.default_rng(0)
+    log_odds = rng.normal(size=20_000)
+    data = {
+        "event": rng.logistic(size=20_000) < log_odds - 1,
+        "bent": 1 / (1 + np.exp(4 - np.exp(log_odds / 2))),
+        "echo": log_odds,  # it says nothing that the bent risk does not
+    }
+
+    def credit(**options):
+        risks = dca.add_score(data, risk="bent", score="echo", event="event", **options)
+        return (risks.with_score - risks.recalibrated).abs().mean()
+
+    assert credit(adjust="spline(logit(bent), 4)") < credit() / 4
+
+
 def test_a_real_score_recovers_the_true_risks(miscalibrated):
     risks = dca.add_score(miscalibrated, risk="clinical", score="prs", **COMPETING)
     assert (risks.recalibrated - miscalibrated.clinical).abs().mean() < 0.01
@@ -75,6 +92,17 @@ def test_only_those_tested_get_the_second_risk_and_its_harm(dtypes):
         harm={"two_stage": "two_stage_harm"},
     )
     assert curve.to_frame().net_benefit[:2].tolist() == pytest.approx([0.5 - 0.01, 0.25 - 0.01])
+
+
+def test_the_harm_follows_the_weighted_share_tested_in_each_group():
+    data = FOUR.assign(w=[1, 3, 2, 6], site=list("ppqq"))
+    stages = dca.two_stage(data, first="a", second="b", between=(0.1, 0.35), harm=0.02)
+    options = {"weights": "w", "by": "site", "harm": {"two_stage": "two_stage_harm"}}
+    curve = dca.decision_curve(
+        data.assign(**stages), "two_stage", "event", thresholds=0.15, **options
+    )
+    found = curve.to_frame().query("model == 'two_stage'").net_benefit
+    assert found.tolist() == pytest.approx([3 / 4 - 0.02 * 3 / 4, 6 / 8 - 0.02 * 2 / 8])
 
 
 def test_a_missing_risk_stays_missing_and_the_whole_range_tests_everyone():
