@@ -125,5 +125,5 @@ if __name__ == "__main__":
     arrays = [days[name].to_numpy() for name in COLUMNS]
     one_pass = seconds(lambda: [array.sum() for array in arrays], 51)
     print(
-        f"\nSumming the four columns takes {shown(one_pass)}: a curve is {own / one_pass:.0f} of those."
+        f"\nSumming the four columns takes {shown(one_pass)}; a curve {own / one_pass:.0f}x that."
     )

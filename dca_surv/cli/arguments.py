@@ -7,14 +7,14 @@ from typing import Any
 from dca_surv.errors import InputError
 
 
-def thresholds(text: str | None) -> list[float] | None:
+def thresholds(texts: Sequence[str]) -> list[float] | None:
     """Numbers and START:STOP:STEP ranges, separated by commas."""
     from dca_surv.inputs.limits import refuse_over_limit
 
-    if text is None:
+    if not texts:
         return None
     values: list[Decimal] = []
-    for part in text.split(","):
+    for part in ",".join(texts).split(","):
         try:
             numbers = [Decimal(each) for each in part.split(":")]
             start, stop, step = numbers if len(numbers) > 1 else (*numbers, *numbers, Decimal(1))

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import click
 
@@ -50,7 +50,7 @@ Examples:
 @_column("--event", required=True, help="Outcome column.")
 @_column("--time", help="Follow-up column. Leave out for a binary outcome.")
 @_repeated("--horizon", type=float, metavar="H", help="In the unit of --time; may be repeated.")
-@click.option(
+@_repeated(
     "--thresholds", metavar="LIST", help="0.05,0.1 or START:STOP:STEP.  [default: 0.01:0.99:0.01]"
 )
 @_repeated("--cause", metavar="VALUE", help="Value that means the event.  [default: 1]")
@@ -133,7 +133,7 @@ def curve(file: Path, **options: Any) -> None:
         if comparison and kind == "difference":
             save_figure(partial(comparison.plot, **style), path)
         else:
-            save_figure(partial(result.plot, **style | {"kind": kind}), path)
+            save_figure(partial(result.plot, kind=cast(Any, kind), **style), path)
     for path in [*table_paths.values(), *figure_paths.values()]:
         click.echo(f"Wrote {path}", err=True)
 

@@ -26,6 +26,16 @@ class _PlainErrors(click.Group):
             except InputError as error:
                 raise click.ClickException(_in_flags(str(error), self, ctx)) from None
 
+    def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
+        name, command, rest = super().resolve_command(ctx, args)
+        if command is not None and not ctx.resilient_parsing:
+            # Click would keep the last value, though the user may have meant both.
+            given = command.make_parser(click.Context(command, ctx, name)).parse_args(list(rest))[2]
+            for option in given:
+                if given.count(option) > 1 and not option.multiple:
+                    raise click.UsageError(f"{option.opts[0]} can be given only once.")
+        return name, command, rest
+
 
 def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
     click.echo(f"Warning: {message}", err=True)

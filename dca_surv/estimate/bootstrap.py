@@ -26,7 +26,7 @@ class _Urn:
         self.row_of_person = np.arange(tally.rows, dtype=np.uint32).repeat(count * (count < _CROWD))
         self.shares = np.append(count[self.crowds], len(self.row_of_person)) / max(self.people, 1)
         self.mean = np.asarray(tally.mass) / count
-        variance = (count if tally.square is None else tally.square) / count - self.mean**2
+        variance = tally.squared_mass() / count - self.mean**2
         self.uneven = np.flatnonzero(variance > 1e-9 * self.mean**2)
         self.scale = variance[self.uneven] / self.mean[self.uneven]
 
@@ -57,10 +57,14 @@ class Resampler:
 
     def replicate(self, rng: np.random.Generator) -> Floats:
         """The least and the most that each net benefit can be: the same, where it is estimable."""
-        rates = np.zeros((2, 2, *self.sample.net_benefit.shape))
-        for share, urn in zip(self.sample.shares, self.urns, strict=True):
-            rates += share * _rates(urn.tally, urn.draw(rng))
-        return net_benefit(rates[0], rates[1], self.sample.thresholds) - self.sample.harm
+        sample = self.sample
+        bounds = np.zeros((2, *sample.net_benefit.shape)) - sample.fixed_harm
+        for share, urn in zip(sample.shares, self.urns, strict=True):
+            weight = urn.draw(rng)
+            tp_rate, fp_rate = _rates(urn.tally, weight)
+            benefit = net_benefit(tp_rate, fp_rate, sample.thresholds)
+            bounds += share * (benefit - urn.tally.mean_harms(weight))
+        return bounds
 
 
 def _rates(tally: Tally, weight: Floats) -> Floats:

@@ -24,7 +24,7 @@ def kernel(function: Function) -> Function:
 
 def part(function: Function) -> Function:
     """Compile a piece that only kernels call."""
-    options = _OPTIONS | {"no_cpython_wrapper": True, "forceinline": True}
+    options: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True, "forceinline": True}
     return cast(Function, numba.njit(**options)(function))
 
 

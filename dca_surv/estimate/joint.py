@@ -49,13 +49,7 @@ class Bands:
             rows = stratum.tally.canonical.rows
             pools = min(rows, _POOLS)
             flips, pool = rng.integers(2, size=rows) * 2.0 - 1, np.arange(rows) % pools
-            yield share * np.asarray(
-                sum(
-                    sign * stratum.pooled_influence(strategy, flips, pool, pools)
-                    for strategy, sign in signs.items()
-                    if strategy < len(sample.harm) - 1  # treat-none is a constant
-                )
-            )
+            yield share * stratum.pooled_influence(signs, flips, pool, pools)
 
 
 def expected_value_of_perfect_information(sample: Sample, seed: int) -> Floats:

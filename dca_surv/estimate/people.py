@@ -1,7 +1,7 @@
 """People reduced to what a decision curve needs, and the merging of those who are alike."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from itertools import pairwise
 from typing import Any
 
@@ -26,7 +26,7 @@ class People:
         weight: The sum of the row's weights; None if every person weighs 1.
         square: The sum of their squares; None if the rows are unmerged or unweighted.
         count: The people in the row; None if there is one in each.
-        harms: For each harm column, the row's weighted sum.
+        harms: For each model whose harm varies, that of a person in the row.
     """
 
     status: Integers
@@ -36,7 +36,7 @@ class People:
     weight: Floats | None = None
     square: Floats | None = None
     count: Integers | None = None
-    harms: tuple[Floats, ...] = ()
+    harms: dict[int, Floats] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.status)
@@ -44,6 +44,9 @@ class People:
     def map(self, change: Callable[[NDArray[Any]], NDArray[Any]]) -> "People":
         """The same change made to every column."""
         return _combine([self], lambda columns: change(columns[0]))
+
+    def headcount(self) -> int:
+        return len(self) if self.count is None else int(self.count.sum())
 
     def squares(self) -> Floats | None:
         return self.weight**2 if self.square is None and self.weight is not None else self.square
@@ -62,12 +65,14 @@ def _combine(
     parts: Sequence[People], join: Callable[[Sequence[NDArray[Any]]], NDArray[Any]]
 ) -> People:
     columns: dict[str, Any] = {}
-    for field in fields(People):
-        values = [getattr(part, field.name) for part in parts]
+    for name in (each.name for each in fields(People)):
+        values = [getattr(part, name) for part in parts]
         if isinstance(values[0], tuple):
-            columns[field.name] = tuple(join(each) for each in zip(*values, strict=True))
+            columns[name] = tuple(join(each) for each in zip(*values, strict=True))
+        elif isinstance(values[0], dict):
+            columns[name] = {key: join([each[key] for each in values]) for key in values[0]}
         elif values[0] is not None:
-            columns[field.name] = join(values)
+            columns[name] = join(values)
     return People(**columns)
 
 
@@ -81,7 +86,7 @@ def extended(owned: People, more: People) -> People:
 
     def extend(columns: Sequence[NDArray[Any]]) -> NDArray[Any]:
         whole, part = columns
-        whole = np.require(whole, np.result_type(whole, part), "OW")
+        whole = np.require(whole, np.result_type(whole, part), ["OWNDATA", "WRITEABLE"])
         whole.resize(len(whole) + len(part), refcheck=False)
         whole[len(whole) - len(part) :] = part
         return whole
@@ -90,7 +95,7 @@ def extended(owned: People, more: People) -> People:
 
 
 def merged(people: People) -> People:
-    """One row for each distinct group, time, status and bins, in that order."""
+    """One row for each distinct group, time, status, bins and harms, in that order."""
     key = _row_key(people)
     order = np.argsort(key)
     key = key[order]
@@ -102,26 +107,25 @@ def merged(people: People) -> People:
 
     count = np.diff(firsts, append=len(order)) if people.count is None else total(people.count)
     kept = order[firsts]
-    alike = People(people.status, people.time, people.group, people.bins)
+    alike = replace(people, weight=None, square=None, count=None)
     return replace(
         alike.map(lambda column: column[kept]),
         weight=total(people.weight),
         square=total(people.squares()),
         count=count.astype(np.min_scalar_type(count.max(initial=2**8))),
-        harms=tuple(map(total, people.harms)),
     )
 
 
 def _row_key(people: People) -> Integers:
     """An integer for each row that is equal only for rows that are alike."""
-    time_rank = None
-    if people.time is not None and len(people):
-        time_rank = count_reached(people.time, distinct(people.time), np.dtype(np.uint32))
     key = np.zeros(len(people), np.int64)
     span = 1
-    for column in (people.group, time_rank, people.status, *people.bins):
-        if column is None:
+    column: Any
+    for column in (people.group, people.time, people.status, *people.bins, *people.harms.values()):
+        if column is None or not len(column):
             continue
+        if column.dtype.kind == "f":
+            column = count_reached(column, distinct(column), np.dtype(np.uint32))
         values = int(column.max(initial=0)) + 1
         if span * values >= 2**63:
             used, key = np.unique(key, return_inverse=True)

@@ -18,13 +18,13 @@ from dca_surv.estimate.tally import tally
 class Sample:
     """A cohort is one stratum. A case-control sample is two, whose shares are known.
 
-    Arrays are [strategy, threshold], and `harm` is [strategy, 1].
+    Arrays are [strategy, threshold], and harms are [strategy, 1].
     """
 
     strata: tuple[Stratum, ...]
     shares: tuple[float, ...]
     thresholds: Floats
-    harm: Floats
+    fixed_harm: Floats
 
     @staticmethod
     def of(
@@ -32,23 +32,15 @@ class Sample:
         horizon: float,
         thresholds: Floats,
         prevalence: float | None,
-        harms: Sequence[float | None],
+        harms: Sequence[float],
     ) -> "Sample":
-        """`harms` has an entry for each model: None takes the next of `people.harms`."""
+        """`harms` has an entry for each model, to which any of `people.harms` is added."""
         parts, shares = [people], [1.0]
         if prevalence is not None:
             parts = people.split((people.status == EVENT).view(np.int8), 2)
             shares = [1 - prevalence, prevalence]
         strata = [Stratum.of(tally(part, horizon, len(thresholds)), thresholds) for part in parts]
-        means = (
-            sum(
-                share * part.harms[column].sum() / stratum.weight
-                for share, part, stratum in zip(shares, parts, strata, strict=True)
-            )
-            for column in range(len(people.harms))
-        )
-        harm = [next(means) if each is None else each for each in harms]
-        return Sample(tuple(strata), tuple(shares), thresholds, np.array([[*harm, 0.0, 0.0]]).T)
+        return Sample(tuple(strata), tuple(shares), thresholds, np.array([[*harms, 0.0, 0.0]]).T)
 
     def total(self, amount: Callable[[Stratum], Floats], power: int = 1) -> Floats:
         """The sum of the strata's amounts, each times its share (squared, for a variance)."""
@@ -56,6 +48,10 @@ class Sample:
             return amount(self.strata[0])
         pairs = zip(self.shares, self.strata, strict=True)
         return np.asarray(sum(share**power * amount(stratum) for share, stratum in pairs))
+
+    @cached_property
+    def harm(self) -> Floats:
+        return self.fixed_harm + self.total(lambda stratum: stratum.mean_harm)
 
     @cached_property
     def positive(self) -> Floats:

@@ -3,6 +3,7 @@
 Strategies are numbered as the models are, followed by treat-all and treat-none.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -67,6 +68,10 @@ class Stratum:
         return self.positive * (1 - self.own.risk)
 
     @cached_property
+    def mean_harm(self) -> Floats:
+        return self.tally.mean_harms(self.tally.mass)
+
+    @cached_property
     def _derivative(self) -> tuple[Floats, Floats, Floats]:
         """The total weight times the derivative of net benefit by one person's weight.
 
@@ -78,21 +83,38 @@ class Stratum:
         return -benefit, per_positive - benefit, self.own.weight * (1 + odds(self.thresholds))
 
     @cached_property
-    def variance(self) -> Floats:
-        """The infinitesimal-jackknife variance of every strategy's net benefit."""
+    def _variance_before_harm(self) -> Floats:
         every = slice(None)
         variance = np.maximum(self._covariance(every, every, self.own), 0)
         variance[TREAT_NONE] = 0
         return variance
 
+    @cached_property
+    def variance(self) -> Floats:
+        """The infinitesimal-jackknife variance of every strategy's net benefit."""
+        variance = self._variance_before_harm.copy()
+        for model in self.tally.harms:
+            variance[model] = self._with_harm(variance[model], {model: 1})
+        return variance
+
     def paired_variance(self, a: int, b: int) -> Floats:
         """The variance of the difference between two strategies, neither of them treat-none."""
         both = Overlap(*walk(self.tally, self.tally.bins_of(a), self.tally.bins_of(b))[:, 1:])
-        variance = self.variance[a] + self.variance[b] - 2 * self._covariance(a, b, both)
+        apart = self._variance_before_harm[a] + self._variance_before_harm[b]
+        variance = np.maximum(apart - 2 * self._covariance(a, b, both), 0)
         # Rounding must not give two strategies that agree on everyone a standard error.
         disagree = self.own.count[a] + self.own.count[b] > 2 * both.count
-        paired: Floats = np.maximum(variance, 0) * disagree
-        return paired
+        return self._with_harm(variance * disagree, {a: 1, b: -1})
+
+    def _with_harm(self, variance: Floats, signs: Mapping[int, int]) -> Floats:
+        """The variance of a sum of signed strategies, once their harm columns are subtracted."""
+        tally = self.tally
+        if not signs.keys() & tally.harms.keys():
+            return variance
+        harm = self._harm_derivative(tally, signs)
+        multiplier, one_pool = tally.squared_mass() * harm, np.zeros(tally.rows, np.intp)
+        covariance = self._pooled_derivative(tally, signs, multiplier, one_pool, 1)[0]
+        return np.maximum(variance - 2 * covariance + (multiplier * harm).sum(), 0)
 
     def _covariance(self, a: int | slice, b: int | slice, both: Overlap) -> Floats:
         own = self.own
@@ -111,14 +133,33 @@ class Stratum:
         )
         return total / self.weight**2
 
-    def pooled_influence(self, strategy: int, signs: Floats, pool: Integers, pools: int) -> Floats:
-        """Weight x derivative of net benefit, signed and summed in each pool of canonical rows."""
+    def pooled_influence(
+        self, signs: Mapping[int, int], flips: Floats, pool: Integers, pools: int
+    ) -> Floats:
+        """Weight x derivative of a sum of signed strategies, summed in pools of canonical rows."""
         tally = self.tally.canonical
-        multiplier = signs * np.sqrt(
-            np.asarray(tally.count if tally.square is None else tally.square, float)
-        )
-        totals, derivatives = pooled(tally, tally.bins_of(strategy), multiplier, pool, pools)
-        negative, positive, slope = (term[strategy] for term in self._derivative)
-        flagged = totals[:, 1:]
-        influence = negative * (totals[:, :1] - flagged) + positive * flagged
-        return (influence + slope * derivatives[:, 1:]) / self.weight
+        multiplier = flips * np.sqrt(tally.squared_mass())
+        harm = np.bincount(pool, multiplier * self._harm_derivative(tally, signs), pools)
+        return self._pooled_derivative(tally, signs, multiplier, pool, pools) - harm[:, None]
+
+    def _pooled_derivative(
+        self, tally: Tally, signs: Mapping[int, int], multiplier: Floats, pool: Integers, pools: int
+    ) -> Floats:
+        """[pool, threshold]: the sum of `multiplier` x the derivative, before harm."""
+        total = np.zeros((pools, tally.thresholds))
+        for strategy, sign in signs.items():
+            if strategy > len(tally.bins):  # treat-none is a constant
+                continue
+            sums, derivatives = pooled(tally, tally.bins_of(strategy), multiplier, pool, pools)
+            negative, positive, slope = (sign * term[strategy] for term in self._derivative)
+            flagged = sums[:, 1:]
+            total += negative * (sums[:, :1] - flagged) + positive * flagged
+            total += slope * derivatives[:, 1:]
+        return total / self.weight
+
+    def _harm_derivative(self, tally: Tally, signs: Mapping[int, int]) -> Floats:
+        """For each row, the derivative of the strategies' mean harm."""
+        derivative = np.zeros(tally.rows)
+        for model in signs.keys() & tally.harms.keys():
+            derivative += signs[model] * (tally.harms[model] - self.mean_harm[model])
+        return derivative / self.weight

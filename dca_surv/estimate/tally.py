@@ -25,6 +25,7 @@ class Tally:
         starts: The row at which each code starts, and the number of rows.
         bins: For each model, how many thresholds each row's risk reaches.
         weight, square, count: As in `People`, but where there are weights, all three are given.
+        harms: As in `People`.
         thresholds: How many thresholds there are, which is the highest bin.
     """
 
@@ -33,6 +34,7 @@ class Tally:
     weight: Floats | None
     square: Floats | None
     count: Integers | None
+    harms: dict[int, Floats]
     thresholds: int
 
     @property
@@ -43,6 +45,18 @@ class Tally:
     def mass(self) -> NDArray[Any] | None:
         """What each row weighs, which without weights is how many people it has."""
         return self.count if self.weight is None else self.weight
+
+    def squared_mass(self) -> Floats:
+        squares = self.count if self.square is None else self.square
+        return np.ones(self.rows) if squares is None else squares.astype(float, copy=False)
+
+    def mean_harms(self, weight: NDArray[Any] | None) -> Floats:
+        """The weighted mean of each strategy's harm column, or 0, as [strategy, 1]."""
+        means = np.zeros((len(self.bins) + 2, 1))
+        for model, harm in self.harms.items():
+            anyone = self.rows and (weight is None or weight.any())
+            means[model] = np.average(harm, weights=weight) if anyone else np.nan
+        return means
 
     def by_outcome(self, amount: NDArray[Any] | None) -> Floats:
         """The rows' amounts (1 each for None) in total: followed, event, competing, censored."""
@@ -62,9 +76,12 @@ class Tally:
         """Merged rows in a fixed order, so that a seed means the same however the data came."""
         code_count = len(self.starts) - 1
         codes = np.repeat(np.arange(code_count, dtype=np.uint32), np.diff(self.starts))
-        rows = merged(People(codes, None, None, self.bins, self.weight, self.square, self.count))
+        amounts = self.weight, self.square, self.count
+        rows = merged(People(codes, None, None, self.bins, *amounts, self.harms))
         starts = np.searchsorted(rows.status, np.arange(code_count + 1)).astype(np.uint32)
-        return Tally(starts, rows.bins, rows.weight, rows.square, rows.count, self.thresholds)
+        return Tally(
+            starts, rows.bins, rows.weight, rows.square, rows.count, rows.harms, self.thresholds
+        )
 
 
 def risk_bins(risk: NDArray[Any], edges: Floats) -> Integers:
@@ -82,12 +99,14 @@ def tally(people: People, horizon: float, thresholds: int) -> Tally:
             read_only(people.time), read_only(people.status, np.int8), horizon
         )
     places, starts = sort_by_code(codes, 3 * slots)
-    needed = replace(people, time=None, group=None, harms=(), status=np.empty(0, np.int8))
+    needed = replace(people, time=None, group=None, status=np.empty(0, np.int8))
     ordered = needed.map(lambda column: moved(column, places))
     count = ordered.count
     if count is None and people.weight is not None:
         count = np.ones(len(people), np.uint16)
-    return Tally(starts, ordered.bins, ordered.weight, ordered.squares(), count, thresholds)
+    return Tally(
+        starts, ordered.bins, ordered.weight, ordered.squares(), count, ordered.harms, thresholds
+    )
 
 
 def _outcome_codes(time: Floats, status: Integers, horizon: float) -> tuple[Integers, int]:

@@ -5,6 +5,7 @@ by chance were not seen. Each stratum therefore gains two notional people: the b
 that it could hold.
 """
 
+import math
 from dataclasses import dataclass
 from statistics import NormalDist
 
@@ -12,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dca_surv.estimate.compiled import Floats
-from dca_surv.estimate.net_benefit import gap, net_benefit, odds
+from dca_surv.estimate.net_benefit import gap, net_benefit, odds, ratio
 from dca_surv.estimate.people import EVENT
 from dca_surv.estimate.sample import Sample
 from dca_surv.estimate.stratum import TREAT_ALL, TREAT_NONE, Stratum
@@ -59,12 +60,22 @@ class Estimate:
         high = np.maximum(np.minimum(centre + half_width, self.most), self.value)
         return low, high
 
+    def above_zero(self) -> Floats:
+        """A probability: a half at a value of 0, and 2.5% where the 95% interval ends at 0."""
+        towards_zero = self.spread() - np.sign(self.value) * self.shift / _ONE_NOTIONAL_PERSON_AT
+        z = ratio(self.value, towards_zero)
+        return np.array([math.erfc(-each / math.sqrt(2)) / 2 for each in z.tolist()])
+
+    def rests_on_few(self) -> NDArray[np.bool_]:
+        return self.sparse | (self.variance < self.notional_variance)
+
 
 def curve_estimates(sample: Sample) -> Estimate:
     """Every strategy's net benefit."""
     cost = odds(sample.thresholds)
     # What one person can add to net benefit. Controls never add and cases never take away.
     case_control = len(sample.strata) == 2
+    extremes: list[tuple[Floats | float, float]]
     extremes = [(-cost, 0.0), (0.0, 1.0)] if case_control else [(-cost, 1.0)]
     shift, notional_variance, least, most, effective = np.zeros((5, *sample.net_benefit.shape))
     for share, stratum, (worst, best) in zip(sample.shares, sample.strata, extremes, strict=True):

@@ -8,18 +8,26 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from dca_surv.errors import InputError
 from dca_surv.inputs.limits import LIMITS, refuse_over_limit
 from dca_surv.inputs.values import as_labels
 
 Group: TypeAlias = tuple[Hashable, ...]  # a value for each column in `by`
+_FEW_VALUES = (
+    "`by` takes columns with few values, such as sex or centre, not an ID or a measurement."
+)
 _PLAIN_NUMBER = re.compile(r"-?(0|[1-9]\d{0,14})(\.(0|\d*[1-9]))?")
 
 
 def refuse_too_many_groups(count: int) -> None:
-    remedy = (
-        "`by` takes columns with few values, such as sex or centre, not an ID or a measurement."
-    )
-    refuse_over_limit("groups", count, remedy)
+    refuse_over_limit("groups", count, _FEW_VALUES)
+
+
+def refuse_groups_of_one(sizes: Sequence[int]) -> None:
+    """In a small cohort an ID column is under the limit, and its groups would be people."""
+    alone = sum(size == 1 for size in sizes)
+    if alone > max(2, len(sizes) // 2):
+        raise InputError(f"{alone:,} of the {len(sizes):,} groups hold one person. {_FEW_VALUES}")
 
 
 def group_codes(
@@ -52,20 +60,16 @@ def _renumbered(codes: NDArray[Any], count: int) -> tuple[NDArray[Any], NDArray[
 
 
 def _tidy(value: Any) -> Hashable:
-    """The same label from a text file as from a frame: 3 for "3" and 3.0, but "007" stays text."""
+    """A plain label: 3 for 3.0, as a column with gaps holds it, and None for a blank."""
     if isinstance(value, np.generic):
         value = float(str(value)) if isinstance(value, np.floating) else value.item()
+    if isinstance(value, tuple):
+        return group_label(value)
     if isinstance(value, str):
-        value = value.strip()
-        if value in ("True", "False", "TRUE", "FALSE"):
-            return value.title() == "True"
-        if not _PLAIN_NUMBER.fullmatch(value):
-            return value or None
-        value = float(value)
+        return value.strip() or None
     if isinstance(value, float):
         return None if np.isnan(value) else int(value) if value.is_integer() else value
-    label: Hashable = value
-    return label
+    return value
 
 
 def group_label(group: Group) -> Hashable:
@@ -74,12 +78,28 @@ def group_label(group: Group) -> Hashable:
     return tidy[0] if len(tidy) == 1 else ", ".join(map(str, tidy))
 
 
+def as_typed(groups: Sequence[Group]) -> tuple[Group, ...]:
+    """Groups read as text, with the labels that a frame would have. A code like 007 stays text."""
+
+    def typed(texts: Sequence[Hashable]) -> Sequence[Hashable]:
+        value_of: dict[Hashable, Hashable] = {}
+        for text in map(str, set(texts) - {None}):
+            if text.title() in ("True", "False"):
+                value_of[text] = text.title() == "True"
+            elif _PLAIN_NUMBER.fullmatch(text):
+                value_of[text] = _tidy(float(text))
+        all_typed = len(set(value_of.values())) == len(set(texts) - {None})
+        return [value_of.get(text) for text in texts] if all_typed else texts
+
+    return tuple(zip(*map(typed, zip(*groups, strict=True)), strict=True))
+
+
 def in_order(groups: Sequence[Group], orders: Sequence[Sequence[Hashable]]) -> list[int]:
     """Indexes that sort the groups: by each column's stated order, else numbers and then text."""
     places = [{_tidy(value): place for place, value in enumerate(order)} for order in orders]
 
     def rank(value: Hashable, place: Mapping[Hashable, int]) -> tuple[int, float, str]:
-        number = value if isinstance(value, int | float) else np.inf
+        number = float(str(value)) if _PLAIN_NUMBER.fullmatch(str(value)) else np.inf
         return place.get(value, len(place)), number, str(value)
 
     return sorted(range(len(groups)), key=lambda index: list(map(rank, groups[index], places)))

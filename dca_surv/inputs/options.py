@@ -59,9 +59,10 @@ class Settings:
         ]
 
     @property
-    def harm_columns(self) -> dict[str, str]:
-        harms = {model: self.harm.get(model) for model in self.risks}
-        return {model: harm for model, harm in harms.items() if isinstance(harm, str)}
+    def harm_columns(self) -> dict[int, str]:
+        """By the model's position."""
+        harms = enumerate(map(self.harm.get, self.risks))
+        return {model: harm for model, harm in harms if isinstance(harm, str)}
 
     def refuse_oversized_result(self, groups: int) -> None:
         panels = groups * max(len(self.horizons), 1)
@@ -201,7 +202,7 @@ def _by_horizon(label: str, columns: Any, horizons: tuple[float, ...]) -> tuple[
         example = ", ".join(f"{horizon:g}: 'risk_{horizon:g}'" for horizon in horizons)
         raise InputError(
             f"Risk depends on the horizon, so model {label!r} needs a column of its own for each: "
-            f"risks={{{label!r}: {{{example}}}}}."
+            f"risks={{{label!r}: {{{example}}}}}, or on the command line --risk LABEL@HORIZON=COL."
         )
     return chosen
 
@@ -262,7 +263,8 @@ def _prevalence(
     if grouped != isinstance(prevalence, Mapping):
         raise InputError(
             "Each group has its own prevalence: with `by`, pass one for each, as in "
-            "prevalence={'female': 0.05, 'male': 0.09}; without `by`, pass one number."
+            "prevalence={'female': 0.05, 'male': 0.09} (GROUP=P on the command line). Without "
+            "`by`, pass one number."
         )
     if grouped:
         return {group: share(each, "prevalence") for group, each in prevalence.items()}

@@ -12,11 +12,12 @@ from dca_surv.estimate.compiled import Floats, Integers
 from dca_surv.estimate.people import People, concatenated, extended, merged
 from dca_surv.estimate.ranks import distinct
 from dca_surv.estimate.tally import risk_bins
-from dca_surv.inputs.groups import Group, refuse_too_many_groups, stated_order
+from dca_surv.inputs.groups import Group, as_typed, refuse_too_many_groups, stated_order
 from dca_surv.inputs.options import Settings
 from dca_surv.inputs.problems import Problem, joined, refuse
+from dca_surv.inputs.profile import Profile, profile
 from dca_surv.inputs.rows import check_rows, extent, needed_columns, refuse_unusable
-from dca_surv.inputs.table import Batch, batches, column_keys, is_dask, is_path
+from dca_surv.inputs.table import Batch, batches, column_keys, is_dask, is_path, is_text_file
 from dca_surv.progress import track
 from dca_surv.threads import in_threads, read_ahead
 
@@ -35,8 +36,7 @@ class Reduced:
         orders: For each column in `by`, the order of its values, if it states one.
         length, kept: The rows read, and the people who stay.
         weight, longest: Their total weight and longest follow-up.
-        risk_totals: The weighted sum of each risk column.
-        graded: Whether each risk column has any value but 0 and 1.
+        profiles: A row for each risk column, with the fields of `Profile`.
         merge_at: How many rows `people` must grow to before merging them again pays.
     """
 
@@ -47,8 +47,7 @@ class Reduced:
     kept: int
     weight: float
     longest: float
-    risk_totals: Floats
-    graded: NDArray[np.bool_]
+    profiles: Floats
     problems: tuple[Problem, ...]
     merge_at: float = 0
 
@@ -58,6 +57,8 @@ def read_people(data: Any, settings: Settings) -> Reduced:
     whole = _from_dask(data, settings) if is_dask(data) else _from_batches(data, settings)
     refuse(whole.problems, whole.length)
     refuse_unusable(settings, whole.length, whole.kept, whole.weight, whole.longest)
+    if settings.by and is_text_file(data):
+        return replace(whole, groups=as_typed(whole.groups))
     return whole
 
 
@@ -97,33 +98,24 @@ def _reduce(batch: Batch, settings: Settings) -> Reduced:
     settings.refuse_oversized_result(len(rows.groups))
     edges = np.array(settings.edges)
 
-    def describe(risk: NDArray[Any]) -> tuple[Integers, float, bool]:
+    def describe(risk: NDArray[Any]) -> tuple[Integers, Profile]:
         if rows.problems:
-            return np.empty(0, np.uint8), 0.0, False
+            return np.empty(0, np.uint8), Profile()
         # A float32 0.35 is a little under 0.35, and still reaches that threshold.
         as_stored = edges.astype(risk.dtype).astype(float) if risk.dtype.kind == "f" else edges
-        total = (
-            risk.sum(dtype=float) if rows.weight is None else np.einsum("i,i", risk, rows.weight)
-        )
-        return risk_bins(risk, as_stored), float(total), _is_graded(risk[:100]) or _is_graded(risk)
+        return risk_bins(risk, as_stored), profile(risk, rows)
 
-    bins, totals, graded = zip(*in_threads(describe, rows.risks, rows.length), strict=True)
-    harms = tuple(harm if rows.weight is None else harm * rows.weight for harm in rows.harms)
+    bins, profiles = zip(*in_threads(describe, rows.risks, rows.length), strict=True)
     return Reduced(
-        People(rows.status, rows.time, rows.group, bins, rows.weight, harms=harms),
+        People(rows.status, rows.time, rows.group, bins, rows.weight, harms=rows.harms),
         rows.groups,
         tuple(stated_order(batch[name]) for name in settings.by),
         rows.length,
         len(rows.status),
         *extent(rows),
-        np.array(totals),
-        np.array(graded),
+        np.array(profiles),
         rows.problems,
     )
-
-
-def _is_graded(risk: NDArray[Any]) -> bool:
-    return bool(((risk > 0) & (risk < 1)).any())
 
 
 def _combine(parts: Sequence[Reduced], settings: Settings, in_place: bool = False) -> Reduced:
@@ -148,8 +140,7 @@ def _combine(parts: Sequence[Reduced], settings: Settings, in_place: bool = Fals
         sum(part.kept for part in parts),
         sum(part.weight for part in parts),
         max(part.longest for part in parts),
-        np.sum([part.risk_totals for part in parts], axis=0),
-        np.any([part.graded for part in parts], axis=0),
+        np.sum([part.profiles for part in parts], axis=0),
         problems,
         merge_at,
     )

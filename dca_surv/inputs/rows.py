@@ -41,7 +41,7 @@ class Rows:
     status: NDArray[np.int8]
     time: NDArray[np.float64] | None
     weight: NDArray[np.float64] | None
-    harms: tuple[NDArray[Any], ...]
+    harms: dict[int, NDArray[np.float64]]
     group: NDArray[np.int16] | None
     groups: tuple[tuple[Hashable, ...], ...]
     length: int
@@ -83,6 +83,8 @@ def refuse_unusable(
         raise InputError(
             f"Every weight in column {settings.weights!r} is 0. Pass positive weights."
         )
+    if not 1e-100 < weight < 1e100:  # their squares would not fit in a float
+        raise InputError(f"Rescale the weights in column {settings.weights!r} to be nearer 1.")
     if settings.horizons and settings.horizons[-1] > longest:
         raise InputError(
             f"The horizon {settings.horizons[-1]:g} is past the longest follow-up in column "
@@ -97,7 +99,7 @@ def check_rows(batch: Batch, settings: Settings) -> Rows:
     status = gate.status()
     time = None if settings.time is None else gate.amount(settings.time, "time")
     weight = None if settings.weights is None else gate.amount(settings.weights, "weight")
-    harms = tuple(gate.amount(name, "harm") for name in settings.harm_columns.values())
+    harms = {model: gate.amount(name, "harm") for model, name in settings.harm_columns.items()}
     group, groups = gate.group() if settings.by else (None, ())
     kept = None if gate.incomplete is None else ~gate.incomplete
 
@@ -109,7 +111,7 @@ def check_rows(batch: Batch, settings: Settings) -> Rows:
         staying(status),
         staying(time),
         staying(weight),
-        tuple(map(staying, harms)),
+        {model: staying(harm) for model, harm in harms.items()},
         staying(group),
         groups,
         len(status),

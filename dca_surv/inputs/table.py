@@ -20,6 +20,15 @@ def is_path(data: Any) -> bool:
     return isinstance(data, str | os.PathLike)
 
 
+def is_text_file(data: Any) -> bool:
+    """Whether `data` is a file that does not say which of its values are numbers."""
+    if not is_path(data):
+        return False
+    from dca_surv.inputs import files
+
+    return not files.TableFile(data).is_typed
+
+
 def is_dask(data: Any) -> bool:
     return hasattr(data, "to_delayed") and hasattr(data, "columns")
 

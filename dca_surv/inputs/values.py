@@ -16,6 +16,8 @@ _WORDS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 
 def label_of(value: Any) -> Label:
     """What a value means, however it is spelt: 1, 1.0, "1", True and " Yes" are one label."""
+    if isinstance(value, np.floating):  # a float32 0.35 means 0.35
+        return float(str(value))
     if isinstance(value, Real | Decimal | np.bool_):
         return float(value)
     text = str(value).strip().casefold()
@@ -52,8 +54,8 @@ def as_numbers(column: pd.Series) -> tuple[NDArray[Any], NDArray[np.bool_] | Non
             "of follow-up; `build_cohort` makes them from dates."
         )
     if is_numeric(column):
-        if isinstance(dtype, np.dtype):
-            return column.to_numpy(), None
+        if isinstance(dtype, np.dtype | pd.SparseDtype):
+            return column.to_numpy(getattr(dtype, "subtype", None)), None
         plain = getattr(dtype, "numpy_dtype", np.float64) if dtype.kind == "f" else np.float64
         return column.to_numpy(plain, na_value=np.nan), None
     codes, values = as_labels(column)

@@ -8,7 +8,8 @@ import numpy as np
 from dca_surv.errors import InputError
 from dca_surv.estimate.people import EVENT, People
 from dca_surv.estimate.sample import Sample
-from dca_surv.inputs.groups import group_label, in_order
+from dca_surv.inputs.groups import group_label, in_order, refuse_groups_of_one
+from dca_surv.inputs.names import listed
 from dca_surv.inputs.options import Settings
 from dca_surv.inputs.reduce import Reduced
 from dca_surv.results.panel import Panel
@@ -21,7 +22,7 @@ def build_panels(cohort: Reduced, settings: Settings) -> tuple[Panel, ...]:
     prevalences = _prevalences(settings, groups)
     thresholds, models = np.array(settings.thresholds), len(settings.risks)
     harms = [settings.harm.get(model, 0.0) for model in settings.risks]
-    fixed_harms = [None if isinstance(harm, str) else harm for harm in harms]
+    fixed_harms = [0.0 if isinstance(harm, str) else harm for harm in harms]
 
     def panel(task: tuple[int, float, Hashable]) -> Panel:
         index, horizon, group = task
@@ -47,6 +48,7 @@ def _groups(cohort: Reduced) -> dict[Hashable, People]:
     # A group is empty if all its people had a missing value.
     order = [index for index in in_order(cohort.groups, cohort.orders) if len(parts[index])]
     groups = {group_label(cohort.groups[index]): parts[index] for index in order}
+    refuse_groups_of_one([part.headcount() for part in groups.values()])
     if len(groups) < len(order):
         raise InputError("Two groups have the same label. Remove the commas from the `by` columns.")
     return groups
@@ -57,13 +59,14 @@ def _prevalences(
 ) -> Mapping[Hashable, float | None]:
     given = settings.prevalence
     if isinstance(given, Mapping):
-        shares = {group_label(k if isinstance(k, tuple) else (k,)): v for k, v in given.items()}
-        if lacking := [group for group in groups if group not in shares]:
-            raise InputError(
-                f"`prevalence` has no value for {len(lacking)} of the {len(groups)} groups. "
-                "Give one for each, under the group's own value."
-            )
-        return shares
+
+        def spelt(key: Hashable) -> str:
+            return str(group_label((key,))).replace(", ", ",")
+
+        shares = {spelt(key): share for key, share in given.items()}
+        if lacking := [group for group in groups if spelt(group) not in shares]:
+            raise InputError(f"`prevalence` needs a value for each group. Add {listed(lacking)}.")
+        return {group: shares[spelt(group)] for group in groups}
     if given is not None:
         people = groups[None]
         counted = people.status if people.weight is None else people.status[people.weight > 0]

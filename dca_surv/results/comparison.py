@@ -1,15 +1,12 @@
 """The paired difference between two strategies."""
 
-import math
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from dca_surv.estimate.compiled import Floats
 from dca_surv.estimate.joint import Bands
-from dca_surv.estimate.net_benefit import ratio
 from dca_surv.estimate.uncertainty import Estimate
 from dca_surv.inputs.limits import refuse_over_limit
 from dca_surv.inputs.options import Settings, whole_number
@@ -50,16 +47,12 @@ class Comparison:
         `prob_better` is the probability that `first` has the higher net benefit. `test_tradeoff`
         is the people tested per net true positive gained; it is NaN where nothing is gained.
         """
-        frames = []
-        for index, (panel, estimate) in enumerate(
-            zip(self._panels, self._differences, strict=True)
-        ):
-            columns = difference_columns(panel, estimate, *self._pair, self.settings.level)
-            if self._band_values:
-                band = estimate.interval(self._band_values[index])
-                columns["band_low"], columns["band_high"] = band
-            frames.append(columns)
-        return long_frame(self._panels, frames)
+        bands = self._band_values or [None] * len(self._panels)
+        columns = [
+            difference_columns(panel, estimate, *self._pair, self.settings.level, band_z)
+            for panel, estimate, band_z in zip(self._panels, self._differences, bands, strict=True)
+        ]
+        return long_frame(self._panels, columns)
 
     def bands(self, seed: int = 0) -> "Comparison":
         """This comparison with `band_low` and `band_high`, which hold at all thresholds at once."""
@@ -98,24 +91,20 @@ def checked_bands(settings: Settings, seed: Any) -> Bands:
     return Bands(settings.level, len(settings.thresholds), whole_number(seed, "seed", 0))
 
 
-def difference_columns(panel: Panel, estimate: Estimate, a: int, b: int, level: float) -> Columns:
+def difference_columns(
+    panel: Panel, estimate: Estimate, a: int, b: int, level: float, band_z: float | None = None
+) -> Columns:
     replicates = None if panel.replicates is None else panel.replicates.difference(a, b)
-    difference = estimate.value
-    better = _above_zero(estimate) if replicates is None else replicates.above_zero()
-    columns = {
+    difference, better = estimate.value, estimate.above_zero()
+    if replicates is not None:
+        better = np.where(estimate.rests_on_few(), better, replicates.above_zero())
+    interval, optional = interval_columns(estimate, replicates, level, band_z)
+    return {
         "threshold": panel.sample.thresholds,
         "difference": difference,
-        **interval_columns(estimate, replicates, level),
+        **interval,
         "prob_better": np.where(np.isnan(difference), np.nan, better),
         "test_tradeoff": 1 / np.where(difference > 0, difference, np.nan),
         "status": status(difference, estimate.sparse),
+        **optional,
     }
-    if replicates is not None:
-        columns["replicates_not_estimable"] = replicates.not_estimable()
-    return columns
-
-
-def _above_zero(estimate: Estimate) -> Floats:
-    """From the normal distribution behind the 95% interval, so that the two agree."""
-    z = ratio(estimate.value + estimate.shift, estimate.spread())
-    return np.array([math.erfc(-each / math.sqrt(2)) / 2 for each in z.tolist()])

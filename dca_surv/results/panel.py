@@ -50,20 +50,27 @@ def status(value: Floats, sparse: NDArray[np.bool_]) -> NDArray[np.object_]:
     return _STATUSES[np.where(np.isnan(value), 2, sparse)]
 
 
-def interval_columns(estimate: Estimate, replicates: Replicates | None, level: float) -> Columns:
-    """`se`, `ci_low` and `ci_high`, from the replicates if there are any."""
-    low, high = estimate.interval(critical_value(level))
-    if replicates is None:
-        return {"se": np.sqrt(estimate.variance), "ci_low": low, "ci_high": high}
-    # Resampling cannot show people who were never seen, so where few decide the result, the
-    # interval is at least the default one. It always holds its estimate, or is NaN with it.
-    few = estimate.sparse | (estimate.variance < estimate.notional_variance)
-    least, most = replicates.interval(level)
-    return {
-        "se": np.where(np.isnan(estimate.value), np.nan, replicates.se()),
-        "ci_low": np.minimum(least, np.where(few, low, estimate.value)),
-        "ci_high": np.maximum(most, np.where(few, high, estimate.value)),
-    }
+def interval_columns(
+    estimate: Estimate, replicates: Replicates | None, level: float, band_z: float | Floats | None
+) -> tuple[Columns, Columns]:
+    """`se`, `ci_low` and `ci_high`, and apart from them the columns that only some frames have."""
+    se, (low, high) = np.sqrt(estimate.variance), estimate.interval(critical_value(level))
+    optional: Columns = {}
+    if replicates is not None:
+        # Resampling cannot show people who were never seen, so where few decide the result, the
+        # interval is at least the default one. It always holds its estimate, or is NaN with it.
+        few, (least, most) = estimate.rests_on_few(), replicates.interval(level)
+        se = np.where(np.isnan(estimate.value), np.nan, replicates.se())
+        low = np.minimum(least, np.where(few, low, estimate.value))
+        high = np.maximum(most, np.where(few, high, estimate.value))
+        optional["replicates_not_estimable"] = replicates.not_estimable()
+    if band_z is not None:
+        band_low, band_high = estimate.interval(band_z)
+        optional |= {
+            "band_low": np.minimum(band_low, low),
+            "band_high": np.maximum(band_high, high),
+        }
+    return {"se": se, "ci_low": low, "ci_high": high}, optional
 
 
 def long_frame(panels: Sequence[Panel], columns: Sequence[Columns]) -> pd.DataFrame:

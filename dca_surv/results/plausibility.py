@@ -5,15 +5,16 @@ import warnings
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
 from dca_surv.errors import DataWarning
 from dca_surv.estimate.stratum import TREAT_ALL
 from dca_surv.inputs.options import Settings
+from dca_surv.inputs.profile import Profile
 from dca_surv.inputs.reduce import Reduced
 from dca_surv.results.panel import Panel
 
 _FEWEST_PEOPLE = 100
+_FEWEST_EVENTS = 10
 # Published models can be off by a factor of two or three in a healthy volunteer cohort.
 _IMPLAUSIBLE_ODDS_RATIO = 4
 _STANDARD_ERRORS = 3
@@ -23,42 +24,46 @@ _SURVIVAL = "It may hold survival rather than risk: pass 1 - survival."
 
 
 def warn_if_implausible(cohort: Reduced, panels: Sequence[Panel], settings: Settings) -> None:
-    models, groups = len(settings.risks), len(panels) // max(len(settings.horizons), 1)
-    columns, messages = settings.risk_columns, []
-    for start in range(0, len(panels), groups):
-        at_horizon = panels[start : start + groups]
-        observed, se = _observed_risk(at_horizon)
-        backwards = np.any([_backwards(panel) for panel in at_horizon], axis=0)
-        for model in range(models):
-            column = start // groups * models + model
-            predicted = cohort.risk_totals[column] / cohort.weight
-            # A 0/1 test predicts nothing, and a case-control sample's mean is not the population's.
-            comparable = cohort.graded[column] and settings.prevalence is None
-            cause = _mismatch(predicted, observed, se, settings) if comparable else None
-            if backwards[model]:
-                cause = f"Higher values go with fewer events. {_SURVIVAL} Check `cause` too."
-            if cause and cohort.kept >= _FEWEST_PEOPLE:
-                messages.append(
-                    f"Column {columns[column]!r} predicts a mean risk of {predicted:.2%}, and the "
-                    f"observed risk is {observed:.2%}. {cause}"
-                )
+    if cohort.kept < _FEWEST_PEOPLE:
+        return
+    groups = len(panels) // max(len(settings.horizons), 1)
+    by_horizon = [_observed_risk(panels[i : i + groups]) for i in range(0, len(panels), groups)]
+    messages = []
+    for index, column in enumerate(settings.risk_columns):
+        sums = Profile(*cohort.profiles[index].tolist())
+        observed, se = by_horizon[index // len(settings.risks)]
+        predicted = sums.total / cohort.weight
+        if settings.prevalence is not None and 0 < sums.events < sums.people:
+            of_controls = (sums.risk - sums.risk_of_events) / (sums.people - sums.events)
+            predicted = observed * sums.risk_of_events / sums.events + (1 - observed) * of_controls
+        # A 0/1 test predicts no level of risk.
+        cause = _mismatch(predicted, observed, se, settings) if sums.graded else None
+        if _goes_backwards(sums):
+            cause = f"Higher values go with fewer events. {_SURVIVAL} Check `cause` too."
+        if cause:
+            figures = (
+                f"predicts a mean risk of {predicted:.2%}, and the observed risk is {observed:.2%}"
+            )
+            messages.append(
+                f"Column {column!r} {figures.replace('nan%', 'not estimable')}. {cause}"
+            )
     if len(messages) > _MOST_WARNINGS:
-        messages[_MOST_WARNINGS:] = [
-            f"{len(messages) - _MOST_WARNINGS:,} more columns are as far off."
-        ]
+        others = len(messages) - _MOST_WARNINGS
+        messages[_MOST_WARNINGS:] = [f"{others:,} more columns are as far off."]
     for message in messages:
         warnings.warn(message, DataWarning, stacklevel=3)
 
 
 def _observed_risk(panels: Sequence[Panel]) -> tuple[float, float]:
-    """Over all groups, with its standard error; NaN if any group's is not estimable."""
-    weights = np.array([sum(s.weight for s in panel.sample.strata) for panel in panels])
+    """Over the groups in which it is estimable, with its standard error."""
+    known = [panel for panel in panels if not math.isnan(panel.sample.prevalence)]
+    if not known:
+        return math.nan, math.nan
+    weights = np.array([sum(s.weight for s in panel.sample.strata) for panel in known])
     shares = weights / weights.sum()
-    risks = [panel.sample.prevalence for panel in panels]
+    risks = [panel.sample.prevalence for panel in known]
     # Treat-all's net benefit is (risk - t) / (1 - t).
-    errors = [
-        panel.curves.spread()[TREAT_ALL, 0] * (1 - panel.sample.thresholds[0]) for panel in panels
-    ]
+    errors = [p.curves.spread()[TREAT_ALL, 0] * (1 - p.sample.thresholds[0]) for p in known]
     return float(shares @ risks), float(np.linalg.norm(shares * errors))
 
 
@@ -76,22 +81,19 @@ def _mismatch(predicted: float, observed: float, se: float, settings: Settings) 
         return "`horizon` and `time` may be in different units, such as years and days."
     if settings.horizons:
         return "The risks may be for a shorter horizon, or a sampled cohort may need `weights`."
+    if settings.prevalence is not None:
+        return "The risks may be those of the case-control sample, not of the population."
     if predicted < observed:
         return "If this is a case-control sample, pass `prevalence`."
     return "The column may be a score rather than an absolute risk, or `cause` may be wrong."
 
 
-def _backwards(panel: Panel) -> NDArray[np.bool_]:
-    """For each model: whether at some threshold its positives clearly have too few events."""
-    sample, curves = panel.sample, panel.curves
-    positive, risk, to_rate = sample.positive, sample.prevalence, (1 - sample.thresholds) ** 2
-    overall = curves.variance[TREAT_ALL] * to_rate
-    if len(sample.strata) == 2:
-        sizes = [max(stratum.own.count[TREAT_ALL, 0], 1) for stratum in sample.strata]
-        overall = (risk * (1 - risk)) ** 2 * sum(1 / size for size in sizes)
-    # The variance if the model were noise; or its own, if its positives are few or censored more.
-    if_noise = positive * (1 - positive) * overall
-    own = (1 - positive) ** 2 * curves.variance * to_rate
-    error = np.sqrt(np.maximum(if_noise, own) + curves.notional_variance * to_rate)
-    excess = sample.tp_rate - positive * risk
-    return np.asarray((excess < _BACKWARDS_Z * error - 1e-9).any(axis=1))
+def _goes_backwards(sums: Profile) -> bool:
+    """Whether people with the event have clearly lower risks than the rest."""
+    others = sums.people - sums.events
+    if min(sums.events, others) < _FEWEST_EVENTS:
+        return False
+    mean = sums.risk / sums.people
+    variance = max(sums.squared_risk / sums.people - mean**2, 1e-12)
+    excess = sums.risk_of_events - sums.events * mean
+    return excess < _BACKWARDS_Z * math.sqrt(variance * sums.events * others / sums.people)

@@ -8,6 +8,7 @@ from dca_surv.estimate.compiled import Floats
 from dca_surv.estimate.joint import expected_value_of_perfect_information
 from dca_surv.estimate.net_benefit import gap, odds, ratio
 from dca_surv.estimate.stratum import TREAT_ALL, TREAT_NONE
+from dca_surv.estimate.uncertainty import SPARSE_BELOW
 from dca_surv.inputs.options import Settings
 from dca_surv.results.panel import Columns, Panel, interval_columns, status
 
@@ -20,9 +21,11 @@ def _strategy_columns(panel: Panel, settings: Settings) -> Columns:
 def curve_columns(panel: Panel, settings: Settings, band_values: Floats | None) -> Columns:
     sample, estimate = panel.sample, panel.curves
     benefit = estimate.value
-    columns = _strategy_columns(panel, settings) | {
+    band_z = None if band_values is None else band_values[:, None]
+    interval, optional = interval_columns(estimate, panel.replicates, settings.level, band_z)
+    return _strategy_columns(panel, settings) | {
         "net_benefit": benefit,
-        **interval_columns(estimate, panel.replicates, settings.level),
+        **interval,
         "status": status(benefit, estimate.sparse),
         "n": panel.outcomes.sum(),
         "n_positive": sample.count.astype(np.int64),
@@ -35,12 +38,8 @@ def curve_columns(panel: Panel, settings: Settings, band_values: Floats | None) 
         "net_intervention_avoided": ratio(
             gap(benefit, benefit[TREAT_ALL]), odds(sample.thresholds)
         ),
+        **optional,
     }
-    if panel.replicates is not None:
-        columns["replicates_not_estimable"] = panel.replicates.not_estimable()
-    if band_values is not None:
-        columns["band_low"], columns["band_high"] = estimate.interval(band_values[:, None])
-    return columns
 
 
 def cohort_columns(panel: Panel) -> Columns:
@@ -58,6 +57,7 @@ def consequence_columns(panel: Panel, settings: Settings) -> Columns:
     sample = panel.sample
     tp, fp = sample.tp_rate, sample.fp_rate
     fn, tn = sample.missed()
+    negatives = sample.count[TREAT_ALL] - sample.count
 
     def share(part: Floats, rest: Floats) -> Floats:
         return part / np.where(part + rest > 0, part + rest, np.nan)
@@ -71,7 +71,9 @@ def consequence_columns(panel: Panel, settings: Settings) -> Columns:
         "specificity": share(tn, fp),
         "ppv": share(tp, fp),
         "npv": share(tn, fn),
-        "status": status(tp + fn, panel.curves.sparse),
+        "status": status(
+            tp + fn, panel.curves.sparse | ((negatives > 0) & (negatives < SPARSE_BELOW))
+        ),
     }
 
 

@@ -13,7 +13,8 @@ from pandas.testing import assert_frame_equal
 
 from dca_surv.cli.main import main
 
-BINARY = "cohort.csv --event event --competing 2 --risk a --risk b --thresholds 0.1,0.3:0.5:0.1"
+BINARY = "cohort.csv --event event --competing 2 --risk a --risk b --thresholds 0.1,0.3:0.4:0.1"
+BINARY += " --thresholds 0.5"
 TIMED = f"{BINARY} --time time --horizon {HORIZON}"
 THRESHOLDS = [0.1, 0.3, 0.4, 0.5]
 GBSG = ROOT.parent / "shared" / "reference" / "gbsg.csv"
@@ -23,9 +24,7 @@ GBSG = ROOT.parent / "shared" / "reference" / "gbsg.csv"
 def data(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     data = random_cohort(0, n=400)
-    data = data.assign(
-        early=data["a"] / 2, patchy=data["b"].mask(data.index < 9), surv=1 - data["a"]
-    )
+    data = data.assign(early=data["a"] / 2, patchy=data["b"].mask(data.index < 9))
     data.to_csv("cohort.csv", index=False)
     return data
 
@@ -51,7 +50,7 @@ def assert_written(name, expected):
         ),
         (f"{BINARY} --prevalence 0.2", {"time": None, "horizon": None, "prevalence": 0.2}),
         (
-            f"{BINARY} --by site --prevalence north=0.1 --prevalence south=0.2 --prevalence west=.3",
+            f"{BINARY} --by site --prevalence north=.1 --prevalence south=.2 --prevalence west=.3",
             {"time": None, "horizon": None, "by": "site"}
             | {"prevalence": {"north": 0.1, "south": 0.2, "west": 0.3}},
         ),
@@ -118,6 +117,7 @@ def test_prints_the_published_values():
         (f"{TIMED} --out curve.xyz", ".csv, .tsv or .parquet"),
         (f"{TIMED} --out cohort.csv/curve.csv", "Cannot write"),
         (f"{TIMED} --plot curve.gif", ".png, .svg or .pdf"),
+        (f"{TIMED} --event site", "only once"),
         (f"{TIMED} --smooth", "need --plot"),
     ],
 )
@@ -131,7 +131,8 @@ def test_bad_input_gives_one_message_and_changes_nothing(flags, message):
 
 
 def test_a_warning_is_one_line():
-    result = run(f"{TIMED} --risk surv --thresholds 0.1:0.9:0.1")
+    random_cohort(0, n=3000).eval("surv = 1 - a").to_csv("cohort.csv", index=False)
+    result = run(f"{TIMED} --risk surv")
     assert result.exit_code == 0
     assert result.stderr.startswith("Warning: Column 'surv'")
     assert len(result.stderr.splitlines()) == 1

@@ -65,6 +65,12 @@ def run(data, **options):
         ({"risk": {5: 0.35}}, ARANGE, 0.2154),
         ({"risk": np.float32([*RISK[:5], 0.35, *RISK[6:]])}, ARANGE, 0.2154),
         ({"risk": {5: 0.35}}, {"thresholds": np.float32([0.35000002])}, 0.2154),
+        ({"risk": pd.arrays.SparseArray(np.float32([*RISK[:5], 0.35, *RISK[6:]]))}, ARANGE, 0.2154),
+        (
+            {"risk": pd.Series([*RISK[:5], np.float32(0.35), *RISK[6:]], dtype=object)},
+            ARANGE,
+            0.2154,
+        ),
         ({"risk": {9: 0}}, BINARY | {"thresholds": 0}, 0.4),
         ({}, {"thresholds": 0.95}, 0),
         ({}, {"thresholds": 0.95, "harm": {"risk": 0.01}}, -0.01),
@@ -109,6 +115,7 @@ def test_right_value(changes, options, expected):
         ({"time": pd.to_timedelta(TIME, "D")}, {}, "dates or durations"),
         ({"w": [-1] + [1] * 9}, {"weights": "w"}, "negative or infinite weight"),
         ({"w": [0] * 10}, {"weights": "w"}, "Every weight"),
+        ({"w": [1e-170] * 10}, {"weights": "w"}, "Rescale"),
         ({}, {"weights": np.ones(10)}, "takes column names"),
         ({}, {"horizon": 20}, "longest follow-up.* 10"),
         ({}, {"horizon": 0}, "above 0"),
@@ -226,10 +233,26 @@ def test_unusable_containers(data, message):
         (0.08, lambda data: {"time": data["time"] * 365.25}, "different units"),
     ],
 )
-def test_implausible_risks_warn(risk, change, cause):
-    data = dca.simulate_cohort(5000, risk=risk)
-    options = {"risks": "polygenic", "horizon": 10, "competing": 2, "thresholds": None}
+@pytest.mark.parametrize("setup", [{"thresholds": None}, {"thresholds": 0.1, "by": "site"}])
+def test_implausible_risks_warn(risk, change, cause, setup):
+    data = dca.simulate_cohort(5000, risk=risk).assign(site="main")
+    data.loc[0, ["site", "time", "event"]] = "not estimable", 0.001, 0
+    options = {"risks": "polygenic", "horizon": 10, "competing": 2} | setup
     run(data, **options)  # warnings are errors in this suite
     run(data.assign(polygenic=data["polygenic"] > 0.02), **options)
     with pytest.warns(dca.DataWarning, match=f"mean risk of .*%.*observed risk is .*%.*{cause}"):
         run(data.assign(**change(data)), **options)
+
+
+def test_a_case_control_sample_is_judged_at_its_stated_prevalence():
+    data = dca.simulate_cohort(20_000, censored=0, deaths=0)
+    data["event"] = (data["event"] == 1) & (data["time"] <= 10)
+    sample = data[data["event"] | (data.index % 12 == 0)]
+    options = BINARY | {"risks": "polygenic", "prevalence": data["event"].mean()}
+    run(sample, **options)
+    with pytest.warns(dca.DataWarning, match="pass `prevalence`"):
+        run(sample, **options | {"prevalence": None})
+    with pytest.warns(dca.DataWarning, match="survival rather than risk"):
+        run(sample.assign(polygenic=1 - sample["polygenic"]), **options)
+    with pytest.warns(dca.DataWarning, match="those of the case-control sample"):
+        run(sample.assign(polygenic=sample["polygenic"] ** 0.25), **options)

@@ -20,7 +20,7 @@ def test_pooled_derivatives_have_the_covariance_of_nudged_weights(ties, strategy
     influence = oracle.influence(data, name, data["weight"].to_numpy())
     stratum = curve_of(data, weights="weight")._panels[0].sample.strata[0]
     rows = stratum.tally.canonical.rows
-    pooled = stratum.pooled_influence(strategy, np.ones(rows), np.arange(rows), rows)
+    pooled = stratum.pooled_influence({strategy: 1}, np.ones(rows), np.arange(rows), rows)
     assert_allclose(pooled.T @ pooled, influence.T @ influence, atol=1e-12)
 
 
@@ -44,6 +44,11 @@ def test_bands_hold_the_intervals_and_ignore_row_order():
     assert (known["band_low"] <= known["ci_low"]).all()
     assert (known["band_high"] >= known["ci_high"]).all()
     assert_frame_equal(curve_of(data[::-1], weights="weight", by="site").bands(3).to_frame(), frame)
+
+
+def test_a_band_holds_the_bootstrap_interval_too():
+    frame = curve_of(random_cohort(6, n=300)).bootstrap(30).bands().to_frame().dropna()
+    assert ((frame["band_low"] <= frame["ci_low"]) & (frame["ci_high"] <= frame["band_high"])).all()
 
 
 def test_evpi_of_two_choices_is_the_normal_loss_integral():

@@ -3,6 +3,7 @@
 from statistics import NormalDist
 
 import numpy as np
+import oracle
 import pytest
 from calls import column, curve_of
 from numpy.testing import assert_allclose
@@ -48,6 +49,37 @@ def test_models_that_flag_the_same_people_differ_by_exactly_nothing():
     same = frame.loc[0.2]
     assert (same["difference"], same["se"], same["prob_better"]) == (0, 0, 0.5)
     assert same["ci_low"] < 0 < same["ci_high"]
+
+
+def test_the_probability_follows_the_sign_where_few_are_flagged():
+    data = {"a": [0.9] * 4 + [0.1] * 996, "b": [0.1] * 1000, "event": [1] * 100 + [0] * 900}
+    curve = dca.decision_curve(data, ["a", "b"], "event", thresholds=0.9)
+    for result in (curve, curve.bootstrap(200)):
+        assert result.compare("b", "treat_none").to_frame()["prob_better"][0] == 0.5
+        for other in ("b", "treat_none"):
+            row = result.compare("a", other).to_frame().iloc[0]
+            assert row["ci_low"] < 0 < row["difference"]
+            assert 0.5 < row["prob_better"] < 0.975
+
+
+def test_a_harm_column_is_part_of_the_uncertainty():
+    data = random_cohort(3, n=50)
+    data = data.assign(a_harm=0.3 * (data["a"] > 0.2), b_harm=data["b"] / 5)
+    curve = curve_of(data, weights="weight", harm={"a": "a_harm", "b": "b_harm"})
+    weight, influence = data["weight"].to_numpy(), {}
+    for model in "ab":
+        harm = data[f"{model}_harm"].to_numpy()
+        of_mean = weight * (harm - np.average(harm, weights=weight)) / weight.sum()
+        influence[model] = oracle.influence(data, model, weight) - of_mean[:, None]
+        assert_allclose(column(curve, model, "se"), np.linalg.norm(influence[model], axis=0))
+    paired = np.linalg.norm(influence["a"] - influence["b"], axis=0)
+    assert_allclose(curve.compare("a", "b").to_frame()["se"], paired)
+
+
+def test_the_bootstrap_resamples_a_harm_column():
+    data = random_cohort(4, n=2000).assign(b=lambda each: each["a"], cost=[0.2, 0] * 1000)
+    curve = curve_of(data, harm={"a": "cost"}, thresholds=0.3).bootstrap(1000)
+    assert curve.compare("a", "b").to_frame()["se"][0] == pytest.approx(0.1 / 2000**0.5, rel=0.07)
 
 
 def test_interval_of_a_small_binary_cohort_by_algebra():

@@ -59,16 +59,33 @@ def test_a_group_with_too_little_follow_up_does_not_stop_the_others():
 @pytest.mark.parametrize(
     ("values", "labels"),
     [
-        (["10", "9", " 9"], [9, 10]),
-        (["007", "7", "b"], [7, "007", "b"]),
+        (["10", "9", " 9"], ["9", "10"]),
+        (["007", "7", "7.0"], ["7", "7.0", "007"]),
+        ([("f", 1), ("m", 1), ("f", 2)], ["f, 1", "f, 2", "m, 1"]),
         ([2.0, 1.0, 1.5], [1, 1.5, 2]),
         (pd.Categorical(["old", "young", "old"], ["young", "mid", "old"], True), ["young", "old"]),
-        (pd.Categorical(["5", "7", "5"], list(map(str, range(2000)))), [5, 7]),
+        (pd.Categorical(["5", "7", "5"], list(map(str, range(2000)))), ["5", "7"]),
     ],
 )
 def test_group_labels_and_their_order(values, labels):
     data = random_cohort(2, n=90).assign(site=pd.Series(values).iloc[np.arange(90) % 3].array)
     assert list(curve_of(data, by="site").counts()["group"]) == labels
+
+
+@pytest.mark.parametrize(
+    "values", [[10, 9, 9], [0.5, 2, 3], [True, False, True], ["1", "2", "other"], ["01", "1", "2"]]
+)
+def test_groups_from_a_text_file_are_labelled_as_in_memory(values, tmp_path):
+    data = random_cohort(2, n=90).assign(site=values * 30)
+    data.to_csv(tmp_path / "cohort.csv", index=False)
+    expected = curve_of(data, by="site").counts()
+    assert_frame_equal(curve_of(tmp_path / "cohort.csv", by="site").counts(), expected)
+
+
+def test_consequences_that_rest_on_few_negatives_are_sparse():
+    data = {"risk": [0.1] * 2 + [0.5] * 198, "event": [0, 0] + [0, 1] * 99}
+    curve = dca.decision_curve(data, "risk", "event", thresholds=[0.05, 0.2])
+    assert list(curve.consequences()["status"][:2]) == ["ok", "sparse"]
 
 
 def test_several_group_columns_and_missing_groups():
@@ -86,6 +103,8 @@ def test_several_group_columns_and_missing_groups():
 def test_an_id_column_as_group_is_refused():
     with pytest.raises(dca.InputError, match=r"Too many groups: 5,000.*not an ID"):
         curve_of(random_cohort(0, n=5000).assign(id=range(5000)), by="id")
+    with pytest.raises(dca.InputError, match=r"80 of the 80 groups hold one person.*not an ID"):
+        curve_of(random_cohort(0, n=80).assign(id=range(80)), by="id")
 
 
 def test_each_group_of_a_case_control_sample_needs_its_own_prevalence():
