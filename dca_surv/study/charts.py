@@ -14,7 +14,7 @@ from dca_surv.study.release import WITHHELD, Release
 
 MOST_PANELS = 24
 # A line bridges a few steps of the grid, or thresholds in up to this ratio. More would mislead.
-_MOST_STEPS_BRIDGED, _WIDEST_BRIDGE = 3, 1.35
+_MOST_STEPS_BRIDGED, _WIDEST_BRIDGE = 5, 1.35
 
 
 def draw_figures(release: Release, formats: tuple[str, ...]) -> dict[str, bytes]:

@@ -77,21 +77,26 @@ def admitted(
     """
     if rule.min_count == 1:
         return eligible.copy()
-    eligible = eligible.copy()
+    eligible, trivial = eligible.copy(), np.ones_like(eligible)
     for cuts, ends in populations:
-        eligible &= rule.allows(cuts[:, None] - ends[nesting.horizon[: len(cuts)]]).all(axis=1)
-    shown = np.zeros_like(eligible)
+        from_ends = cuts[:, None] - ends[nesting.horizon[: len(cuts)]]
+        eligible &= rule.allows(from_ends).all(axis=1)
+        trivial &= (from_ends[..., PEOPLE] == 0).any(axis=1)
+    # A cut of everyone or nobody has been tested against all the others by now.
+    shown = eligible & trivial
 
-    def admit(cut: int) -> bool:
-        others = np.flatnonzero(shown)
-        others = others[nesting.nested(cut, others)]
-        shown[cut] = all(rule.allows(cuts[others] - cuts[cut]).all() for cuts, _ in populations)
-        return bool(shown[cut])
+    def conflicts(cut: int) -> Integers:
+        others = np.flatnonzero(eligible & ~shown)
+        safe = [rule.allows(cuts[others] - cuts[cut]) for cuts, _ in populations]
+        others = others[~np.all(safe, axis=0)]
+        return others[nesting.nested(cut, others)]
 
     for step in steps:
         new = [cut for cut in step if not shown[cut]]
-        if eligible[new].all() and not all(map(admit, new)):
-            shown[new] = False
+        if new and eligible[new].all():
+            barred = np.concatenate([conflicts(cut) for cut in new])
+            if not np.isin(new, barred).any():
+                shown[new], eligible[barred] = True, False
     return shown
 
 

@@ -103,6 +103,9 @@ def _analyse(study: Study) -> Results:
     source, flow = _source(study)
     fitted = {fitted_column(m, h) for m in settings.risks for h in settings.horizons or [None]}
     given = {name: kind for name, kind in needed_columns(settings).items() if name not in fitted}
+    for section in (file.cross_fit, file.add_score):
+        if section and section.groups:
+            given.setdefault(section.groups, "label")
     data = read_predictors(source, study.predictors, given)
     data = data.assign(**dict(_fitted_risks(study, data)))
 

@@ -174,7 +174,7 @@ def _cohort_outcome(file: StudyFile) -> dict[str, Any]:
 
 def _thresholds(written: float | list[float] | str | None) -> Any:
     try:
-        return threshold_range(written) if isinstance(written, str) else written
+        return threshold_range([written]) if isinstance(written, str) else written
     except InputError as error:
         raise InputError(str(error).replace("--thresholds", "`thresholds`")) from None
 
@@ -213,7 +213,6 @@ def _predictors(file: StudyFile) -> list[str]:
     columns = []
     for section in filter(None, [file.cross_fit, file.add_score]):
         Splitting(section.folds, section.repeats, file.seed, section.groups)
-        columns += listed(section.groups)
     for formula in file.cross_fit.models.values() if file.cross_fit else ():
         columns += formula_columns(formula)
     if score := file.add_score:

@@ -212,7 +212,7 @@ def test_names_stay_text(people, tmp_path):
     assert list(table(page, "curve")["model"].unique()[:3]) == [names[0], "'=1+1", names[2]]
     assert set(table(page, "subgroup_curve")["group"]) == {"'@<i>x", "'+$y$"}
     drawn = html.unescape((tmp_path / "figures/subgroup_curves.svg").read_text("utf-8"))
-    assert all(f">{name}<" in drawn for name in [*names, "+$y$"])
+    assert all(f"{name}</text>" in drawn for name in [*names, "+$y$"])
 
 
 @pytest.mark.usefixtures("no_figures")

@@ -57,12 +57,12 @@ class TestTables:
         assert shown(written(data, tmp_path, min_count=1)) == [0.1, 0.2, 0.3, 0.4]
 
     @pytest.mark.parametrize("min_count", [None, 1, 21])
-    def test_an_id_as_the_group_names_nobody(self, tmp_path, min_count):
+    def test_a_household_id_as_the_group_names_nobody(self, tmp_path, min_count):
         data = bands((0.05, 25, 100), (0.45, 25, 30))
-        data["eid"] = [f"person{index}" for index in data.index]
-        assert "subgroup_counts" not in written(data, tmp_path, by="eid", min_count=min_count)
-        assert "person1" not in all_text(tmp_path)
-        assert "All groups of eid are withheld" in all_text(tmp_path)
+        data["home"] = [f"house{index // 4}" for index in data.index]
+        assert "subgroup_counts" not in written(data, tmp_path, by="home", min_count=min_count)
+        assert "house1" not in all_text(tmp_path)
+        assert "All groups of home are withheld" in all_text(tmp_path)
 
     def test_a_small_group_takes_the_next_smallest_with_it(self, tmp_path):
         sizes = {"Leeds": (90, 400), "Stoke": (40, 200), "Wrexham": (2, 9)}
