@@ -145,7 +145,7 @@ def test_the_demo_needs_no_extra_and_writes_no_id(tmp_path):
     flow, counts = table(page, "flow"), table(page, "counts").iloc[0]
     assert flow["excluded"].sum() + counts["n"] == 20000
     assert min(counts["censored"], counts["competing"]) > 500
-    # The simulator's own risks are calibrated only if each was joined to the right person.
+    # The polygenic risks rank better only if each was joined to the right person.
     accuracy = table(page, "calibration").set_index("model")["auc"]
     assert accuracy["Clinical + polygenic"] > accuracy["Clinical"] + 0.01
     ids = set(pd.read_csv(tmp_path / "dca-demo/simulated_extract.csv")["eid"].astype(str))
