@@ -1,34 +1,9 @@
 """The text of the curve command's options, as the library's values."""
 
 from collections.abc import Sequence
-from decimal import Decimal
 from typing import Any
 
 from dca_surv.errors import InputError
-
-
-def thresholds(texts: Sequence[str]) -> list[float] | None:
-    """Numbers and START:STOP:STEP ranges, separated by commas."""
-    from dca_surv.inputs.limits import refuse_over_limit
-
-    if not texts:
-        return None
-    values: list[Decimal] = []
-    for part in ",".join(texts).split(","):
-        try:
-            numbers = [Decimal(each) for each in part.split(":")]
-            start, stop, step = numbers if len(numbers) > 1 else (*numbers, *numbers, Decimal(1))
-            count = int((stop - start) / step) + 1 if step > 0 and stop >= start else 0
-        except (ArithmeticError, ValueError):
-            count = 0
-        if not count:
-            raise InputError(
-                f"Cannot read {part!r} in --thresholds. Write a list such as 0.05,0.1 or a rising "
-                "range such as 0.01:0.3:0.005."
-            )
-        refuse_over_limit("thresholds", len(values) + count, "Use a larger step.")
-        values += [start + index * step for index in range(count)]
-    return [float(value) for value in values]
 
 
 def risks(texts: Sequence[str], columns: Sequence[str]) -> dict[str, Any]:

@@ -174,6 +174,7 @@ def _planned_outputs(
 
 def _analyse(file: Path, options: dict[str, Any]) -> "dca.DecisionCurve":
     from dca_surv.inputs.table import column_names
+    from dca_surv.inputs.thresholds import parse_thresholds
 
     labelled = any("=" in text for text in options["risks"])
     as_given = (
@@ -191,7 +192,7 @@ def _analyse(file: Path, options: dict[str, Any]) -> "dca.DecisionCurve":
         file,
         arguments.risks(options["risks"], column_names(file) if labelled else []),
         horizon=options["horizon"] or None,
-        thresholds=arguments.thresholds(options["thresholds"]),
+        thresholds=parse_thresholds(options["thresholds"]),
         prevalence=arguments.prevalence(options["prevalence"]),
         harm=arguments.by_name(options["harm"], "--harm"),
         **{name: options[name] for name in as_given},

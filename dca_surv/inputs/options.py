@@ -9,12 +9,12 @@ from typing import Any, Literal
 import numpy as np
 
 from dca_surv.errors import InputError
-from dca_surv.inputs.limits import LIMITS, refuse_over_limit
+from dca_surv.inputs.limits import refuse_over_limit
 from dca_surv.inputs.names import nearest
+from dca_surv.inputs.thresholds import check_thresholds
 from dca_surv.inputs.values import Label, label_of
 
 REFERENCES = ("treat_all", "treat_none")
-_DEFAULT_THRESHOLDS = tuple(percent / 100 for percent in range(1, 100))
 
 
 @dataclass(frozen=True)
@@ -106,7 +106,7 @@ def check_settings(
         _column(event, "event"),
         None if time is None else _column(time, "time"),
         horizons,
-        *_thresholds(thresholds),
+        *check_thresholds(thresholds),
         *_event_values(cause, competing, no_event),
         None if weights is None else _column(weights, "weights"),
         _prevalence(prevalence, timed=time is not None, grouped=bool(groups)),
@@ -205,32 +205,6 @@ def _by_horizon(label: str, columns: Any, horizons: tuple[float, ...]) -> tuple[
             f"risks={{{label!r}: {{{example}}}}}, or on the command line --risk LABEL@HORIZON=COL."
         )
     return chosen
-
-
-def _thresholds(thresholds: Any) -> tuple[tuple[float, ...], tuple[float, ...]]:
-    if thresholds is None:
-        return _DEFAULT_THRESHOLDS, _DEFAULT_THRESHOLDS
-    given = np.ravel(thresholds if isinstance(thresholds, np.ndarray) else listed(thresholds))
-    if given.dtype.kind not in "fiu" or not len(given):
-        raise InputError("`thresholds` must be one or more numbers, such as [0.05, 0.1, 0.2].")
-    if len(given) > LIMITS["thresholds"]:
-        refuse_over_limit("thresholds", len(np.unique(given)), "Use a coarser grid.")
-    if given.dtype.kind == "f" and given.itemsize < 8:
-        digits = np.finfo(given.dtype).precision
-        tidy = np.array([float(f"{each:.{digits}g}") for each in given])
-    else:
-        rounded = given.round(10).astype(np.float64)
-        tidy = np.where(np.isclose(rounded, given, rtol=1e-14, atol=0), rounded, given)
-    outside = tidy[~((tidy >= 0) & (tidy < 1))]
-    if len(outside):
-        raise InputError(
-            f"A threshold is {outside[0]:g}. Thresholds are risks from 0 up to but not "
-            "including 1: write 10% as 0.1."
-        )
-    edges = np.minimum(tidy, given)
-    order = np.lexsort((edges, tidy))
-    first = order[np.append(True, np.diff(tidy[order]) > 0)]
-    return tuple(tidy[first].tolist()), tuple(edges[first].tolist())
 
 
 def _event_values(

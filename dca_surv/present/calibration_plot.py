@@ -106,4 +106,5 @@ def _draw_groups(ax: Axes, points: pd.DataFrame, pen: style.Pen) -> None:
     numbers = points["risk_group"].astype(int)
     # Absent groups come back as NaN, so that the line does not bridge them.
     line = points.set_index(numbers).reindex(range(numbers.min(), numbers.max() + 1))
-    ax.plot(line["predicted"], line["observed"], **pen.line(markers=True) | {"linewidth": 1.1})
+    look: dict[str, Any] = pen.line(markers=True) | {"linewidth": 1.1}
+    ax.plot(line["predicted"], line["observed"], **look)

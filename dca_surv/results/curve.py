@@ -37,6 +37,7 @@ class DecisionCurve:
         n: People analysed.
         n_dropped: People left out by `missing="drop"`.
         replicates: How many bootstrap replicates the intervals come from, if any.
+        bootstrap_seed, band_seed: The seeds of the bootstrap and the bands, if there are any.
     """
 
     settings: Settings
@@ -44,7 +45,8 @@ class DecisionCurve:
     n_dropped: int
     _panels: tuple[Panel, ...]
     replicates: int | None = None
-    _band_seed: int | None = None
+    bootstrap_seed: int | None = None
+    band_seed: int | None = None
     _band_values: tuple[Floats, ...] | None = None
 
     def to_frame(self) -> pd.DataFrame:
@@ -64,7 +66,7 @@ class DecisionCurve:
         if a == b:
             raise InputError(f"Both strategies are {first!r}. Name two different ones.")
         comparison = Comparison._of(self.settings, self._panels, a, b)
-        return comparison if self._band_seed is None else comparison.bands(self._band_seed)
+        return comparison if self.band_seed is None else comparison.bands(self.band_seed)
 
     def scan(self, reference: str, *, adjust: bool = False) -> pd.DataFrame:
         """Every other model minus `reference`: the comparisons' frames in one, with `model` first.
@@ -105,7 +107,7 @@ class DecisionCurve:
                 [bands.critical_value(sample, {s: 1}, curves.row(s)) for s in strategies]
             )
 
-        return replace(self, _band_seed=seed, _band_values=tuple(map(values, self._panels)))
+        return replace(self, band_seed=seed, _band_values=tuple(map(values, self._panels)))
 
     def bootstrap(self, replicates: int = 1000, seed: int = 0) -> "DecisionCurve":
         """This curve, and its comparisons, with standard errors and intervals from a bootstrap.
@@ -118,7 +120,7 @@ class DecisionCurve:
         size = replicates * len(self._panels) * self._panels[0].sample.net_benefit.size
         refuse_over_limit("bootstrap estimates", size, "Use fewer replicates or thresholds.")
         panels = (_resampled(panel, replicates, seed) for panel in self._panels)
-        return replace(self, _panels=tuple(panels), replicates=replicates)
+        return replace(self, _panels=tuple(panels), replicates=replicates, bootstrap_seed=seed)
 
     def evpi(self, seed: int = 0) -> pd.DataFrame:
         """The expected value of perfect information at each threshold, in net benefit per person.

@@ -8,11 +8,11 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from dca_surv.cli.arguments import thresholds as threshold_range
 from dca_surv.errors import InputError
 from dca_surv.inputs.limits import refuse_over_limit
 from dca_surv.inputs.names import nearest
 from dca_surv.inputs.options import Settings, check_settings, listed, whole_number
+from dca_surv.inputs.thresholds import parse_thresholds
 from dca_surv.models.folds import Splitting
 from dca_surv.models.formula import formula_columns
 from dca_surv.study.provenance import PATH_KEYS
@@ -174,7 +174,7 @@ def _cohort_outcome(file: StudyFile) -> dict[str, Any]:
 
 def _thresholds(written: float | list[float] | str | None) -> Any:
     try:
-        return threshold_range([written]) if isinstance(written, str) else written
+        return parse_thresholds([written]) if isinstance(written, str) else written
     except InputError as error:
         raise InputError(str(error).replace("--thresholds", "`thresholds`")) from None
 

@@ -1,0 +1,61 @@
+"""Thresholds as users give them, in numbers or in text."""
+
+from collections.abc import Iterator, Sequence, Set
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+
+from dca_surv.errors import InputError
+from dca_surv.inputs.limits import LIMITS, refuse_over_limit
+
+_DEFAULT_THRESHOLDS = tuple(percent / 100 for percent in range(1, 100))
+
+
+def check_thresholds(thresholds: Any) -> tuple[tuple[float, ...], tuple[float, ...]]:
+    """The `thresholds` and `edges` of `Settings`, from None, a number or several."""
+    if thresholds is None:
+        return _DEFAULT_THRESHOLDS, _DEFAULT_THRESHOLDS
+    given = np.ravel(list(thresholds) if isinstance(thresholds, Iterator | Set) else thresholds)
+    if given.dtype.kind not in "fiu" or not len(given):
+        raise InputError("`thresholds` must be one or more numbers, such as [0.05, 0.1, 0.2].")
+    if len(given) > LIMITS["thresholds"]:
+        refuse_over_limit("thresholds", len(np.unique(given)), "Use a coarser grid.")
+    if given.dtype.kind == "f" and given.itemsize < 8:
+        digits = np.finfo(given.dtype).precision
+        tidy = np.array([float(f"{each:.{digits}g}") for each in given])
+    else:
+        rounded = given.round(10).astype(np.float64)
+        tidy = np.where(np.isclose(rounded, given, rtol=1e-14, atol=0), rounded, given)
+    outside = tidy[~((tidy >= 0) & (tidy < 1))]
+    if len(outside):
+        raise InputError(
+            f"A threshold is {outside[0]:g}. Thresholds are risks from 0 up to but not "
+            "including 1: write 10% as 0.1."
+        )
+    edges = np.minimum(tidy, given)
+    order = np.lexsort((edges, tidy))
+    first = order[np.append(True, np.diff(tidy[order]) > 0)]
+    return tuple(tidy[first].tolist()), tuple(edges[first].tolist())
+
+
+def parse_thresholds(texts: Sequence[str]) -> list[float] | None:
+    """Numbers and START:STOP:STEP ranges, separated by commas."""
+    if not texts:
+        return None
+    values: list[Decimal] = []
+    for part in ",".join(texts).split(","):
+        try:
+            numbers = [Decimal(each) for each in part.split(":")]
+            start, stop, step = numbers if len(numbers) > 1 else (*numbers, *numbers, Decimal(1))
+            count = int((stop - start) / step) + 1 if step > 0 and stop >= start else 0
+        except (ArithmeticError, ValueError):
+            count = 0
+        if not count:
+            raise InputError(
+                f"Cannot read {part!r} in `thresholds`. Write a list such as 0.05,0.1 or a rising "
+                "range such as 0.01:0.3:0.005."
+            )
+        refuse_over_limit("thresholds", len(values) + count, "Use a larger step.")
+        values += [start + index * step for index in range(count)]
+    return [float(value) for value in values]
