@@ -45,9 +45,6 @@ class People:
         """The same change made to every column."""
         return _combine([self], lambda columns: change(columns[0]))
 
-    def headcount(self) -> int:
-        return len(self) if self.count is None else int(self.count.sum())
-
     def squares(self) -> Floats | None:
         return self.weight**2 if self.square is None and self.weight is not None else self.square
 

@@ -23,11 +23,11 @@ def refuse_too_many_groups(count: int) -> None:
     refuse_over_limit("groups", count, _FEW_VALUES)
 
 
-def refuse_groups_of_one(sizes: Sequence[int]) -> None:
+def refuse_groups_of_one(sizes: NDArray[Any]) -> None:
     """In a small cohort an ID column is under the limit, and its groups would be people."""
-    alone = sum(size == 1 for size in sizes)
-    if alone > max(2, len(sizes) // 2):
-        raise InputError(f"{alone:,} of the {len(sizes):,} groups hold one person. {_FEW_VALUES}")
+    alone, groups = np.count_nonzero(sizes == 1), np.count_nonzero(sizes)
+    if alone > max(2, groups // 2):
+        raise InputError(f"{alone:,} of the {groups:,} groups hold one person. {_FEW_VALUES}")
 
 
 def group_codes(

@@ -113,8 +113,11 @@ def _series(column: Any, name: str) -> pd.Series:
 def _from_arrow(column: Any, name: str) -> pd.Series:
     import pyarrow as pa
 
+    # Polars' text and categories, in forms that older pyarrow cannot hand to pandas.
     if pa.types.is_string_view(column.type):
         column = column.cast(pa.large_string())
+    elif pa.types.is_dictionary(column.type):
+        column = column.cast(pa.dictionary(pa.int32(), column.type.value_type, column.type.ordered))
     # As categories, repeated text never becomes a Python object per row.
     return column.to_pandas(strings_to_categorical=True).rename(name)
 

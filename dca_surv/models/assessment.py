@@ -9,15 +9,18 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from dca_surv.analysis import decision_curve
 from dca_surv.estimate.people import CENSORED, COMPETING, EVENT
 from dca_surv.estimate.tally import risk_bins
 from dca_surv.estimate.uncertainty import critical_value
-from dca_surv.inputs.options import Settings
+from dca_surv.inputs.options import Settings, check_settings
+from dca_surv.inputs.reduce import read_people
 from dca_surv.inputs.rows import Rows
 from dca_surv.models.accuracy import KnownOutcomes, auc, brier
 from dca_surv.models.sampling import population_weights
 from dca_surv.models.transforms import Floats
+from dca_surv.results.build import build_panels
+from dca_surv.results.panel import long_frame
+from dca_surv.results.tables import curve_columns
 
 _MOST_BARS = 50
 _BAR_WIDTHS = (1e-5, 2e-5, 5e-5, 1e-4, 2e-4, 5e-4, 0.001, 0.002, 0.005, 0.01, 0.02)
@@ -71,15 +74,10 @@ class Assessment:
         options: dict[str, Any] = {name: name for name in self.columns}
         if group is not None:
             data["by"], options["by"] = group, "by"
-        curve = decision_curve(
-            data,
-            "nobody",
-            horizon=self.horizon,
-            thresholds=0,
-            competing=COMPETING,
-            level=self.settings.level,
-            **options,
-        ).to_frame()
+        options |= {"horizon": self.horizon, "competing": COMPETING, "level": self.settings.level}
+        settings = check_settings(risks="nobody", thresholds=0, **options)
+        panels = build_panels(read_people(data, settings), settings)
+        curve = long_frame(panels, [curve_columns(panel, settings, None) for panel in panels])
         curve = curve[curve["model"] == "treat_all"].rename(columns={"net_benefit": "observed"})
         return curve[["observed", "se", "ci_low", "ci_high", "status"]].reset_index(drop=True)
 

@@ -8,7 +8,7 @@ import numpy as np
 from dca_surv.errors import InputError
 from dca_surv.estimate.people import EVENT, People
 from dca_surv.estimate.sample import Sample
-from dca_surv.inputs.groups import group_label, in_order, refuse_groups_of_one
+from dca_surv.inputs.groups import group_label, in_order
 from dca_surv.inputs.names import listed
 from dca_surv.inputs.options import Settings
 from dca_surv.inputs.reduce import Reduced
@@ -48,7 +48,6 @@ def _groups(cohort: Reduced) -> dict[Hashable, People]:
     # A group is empty if all its people had a missing value.
     order = [index for index in in_order(cohort.groups, cohort.orders) if len(parts[index])]
     groups = {group_label(cohort.groups[index]): parts[index] for index in order}
-    refuse_groups_of_one([part.headcount() for part in groups.values()])
     if len(groups) < len(order):
         raise InputError("Two groups have the same label. Remove the commas from the `by` columns.")
     return groups
