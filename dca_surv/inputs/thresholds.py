@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from dca_surv.errors import InputError
-from dca_surv.inputs.limits import LIMITS, refuse_over_limit
+from dca_surv.inputs.limits import refuse_over_limit
 
 _DEFAULT_THRESHOLDS = tuple(percent / 100 for percent in range(1, 100))
 
@@ -16,11 +16,13 @@ def check_thresholds(thresholds: Any) -> tuple[tuple[float, ...], tuple[float, .
     """The `thresholds` and `edges` of `Settings`, from None, a number or several."""
     if thresholds is None:
         return _DEFAULT_THRESHOLDS, _DEFAULT_THRESHOLDS
-    given = np.ravel(list(thresholds) if isinstance(thresholds, Iterator | Set) else thresholds)
+    try:
+        given = np.ravel(list(thresholds) if isinstance(thresholds, Iterator | Set) else thresholds)
+    except ValueError:  # lists of unequal lengths
+        given = np.array([])
     if given.dtype.kind not in "fiu" or not len(given):
         raise InputError("`thresholds` must be one or more numbers, such as [0.05, 0.1, 0.2].")
-    if len(given) > LIMITS["thresholds"]:
-        refuse_over_limit("thresholds", len(np.unique(given)), "Use a coarser grid.")
+    refuse_over_limit("thresholds", len(given), "Use a coarser grid.")
     if given.dtype.kind == "f" and given.itemsize < 8:
         digits = np.finfo(given.dtype).precision
         tidy = np.array([float(f"{each:.{digits}g}") for each in given])

@@ -133,6 +133,7 @@ def test_right_value(changes, options, expected):
         ({}, {"risks": []}, "at least one"),
         ({}, {"thresholds": [0.5, 1]}, "not including 1"),
         ({}, {"thresholds": [np.nan]}, "not including 1"),
+        ({}, {"thresholds": [0.1, [0.2, 0.3]]}, "one or more numbers"),
         ({}, {"thresholds": []}, "one or more numbers"),
         ({}, {"thresholds": np.linspace(0, 0.9, 10_001)}, "Too many thresholds"),
         ({}, {"level": 95}, "not a percentage"),
