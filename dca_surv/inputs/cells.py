@@ -104,6 +104,12 @@ def as_text(column: Column) -> Column:
     text = pc.utf8_trim(decoded(column).cast(pa.string()), PADDING)
     if may_contain(text, '"'):  # a space before a quote hides it from the parser
         text = pc.replace_substring_regex(text, r'^"\s*(.*?)\s*"$', r"\1")
+    if may_contain(text, "\r"):
+        text = pc.replace_substring_regex(text, r"\r\n?", "\n")
+    if not is_ascii(text):  # macOS can store an accent apart from its letter
+        values = pc.unique(text).drop_null()
+        composed = [unicodedata.normalize("NFC", value) for value in values.to_pylist()]
+        text = pc.take(pa.array(composed, pa.string()), pc.index_in(text, values))
     return pc.if_else(pc.is_in(text, pa.array(MISSING)), None, text)
 
 

@@ -12,9 +12,8 @@ import pyarrow as pa
 from dca_surv.errors import InputError
 from dca_surv.inputs import typed
 from dca_surv.inputs.cells import Column, NumberReader, as_ids, as_labels
-from dca_surv.inputs.layout import find_separator
 from dca_surv.inputs.names import find_column, nearest
-from dca_surv.inputs.text import COMPRESSIONS, TextFile, first_lines, split_cells
+from dca_surv.inputs.text import COMPRESSIONS, TextFile, all_rows
 from dca_surv.threads import in_threads
 
 Kind = Literal["number", "label", "text", "raw"]
@@ -122,8 +121,7 @@ def read_rows(path: FilePath) -> list[list[str]]:
         if path.suffix.lower() in typed.WORKBOOK_SUFFIXES:
             rows = typed.sheet_rows(typed.first_sheet(path))
             return [list(map(typed.cell_text, row)) for row in rows]
-        lines = first_lines(path)
-        return list(split_cells(lines, find_separator(lines)))
+        return all_rows(path)
 
 
 def has_own_names(path: FilePath) -> bool:

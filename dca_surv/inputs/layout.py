@@ -10,6 +10,8 @@ from dca_surv.inputs.cells import MISSING, PADDING
 from dca_surv.inputs.names import is_number_or_date
 
 ROWS_SAMPLED = 60
+# A row of nothing but these holds nobody. DOS programs end a file with \x1a.
+FILLER = PADDING + ',;"\x1a'
 # CleverCSV's time grows with its sample, and a biobank row can be 100 kB long.
 _CHARACTERS_SAMPLED = 20_000
 _FEWEST_LINES_SAMPLED = 3
@@ -25,22 +27,21 @@ class Header:
 
 def find_separator(lines: Sequence[str]) -> str:
     """The separator of these first lines of a file."""
-    lines = [line.replace("\0", "") for line in lines if line.strip(PADDING + ',;"')]
-    candidates = [mark for mark in ",;\t " if 2 * sum(mark in line for line in lines) > len(lines)]
-    # Text and times have spaces in any file. They separate only if no other mark plainly does.
-    unquoted = re.sub(r'"[^"]*"|\d,\d', "", "\n".join(lines)) if " " in candidates else ""
-    if any(mark in unquoted for mark in candidates[:-1]):
-        candidates.pop()
-    if len(candidates) < 2:  # nothing to choose, so a clean file never pays for the import
-        return candidates[0] if candidates else ","
+    lines = [re.sub(" +", " ", line.strip(" \n")) for line in lines if line.strip(FILLER)]
+    count = max(_FEWEST_LINES_SAMPLED, _CHARACTERS_SAMPLED // max(map(len, lines), default=1))
+    sample = "\n".join(lines[:count]).replace("\0", "")
+    marks = [mark for mark in ",;\t " if 2 * sum(mark in line for line in lines) > len(lines)]
+    # Offered a space, CleverCSV splits a CSV at the spaces in times such as "1/2/2010 1:05 PM".
+    if set(marks) & set(",;\t") & set(re.sub(r'"[^"]*"|\d,\d', "", sample)):
+        marks = [mark for mark in marks if mark != " "]
+    if len(marks) < 2:  # nothing to choose, which spares most files an import of 80 ms
+        return marks[0] if marks else ","
     import clevercsv
 
-    count = max(_FEWEST_LINES_SAMPLED, _CHARACTERS_SAMPLED // max(map(len, lines)))
-    sample = re.sub(" +", " ", "\n".join(line.strip(" ") for line in lines[:count]))
-    dialect = clevercsv.Detector().detect(sample, delimiters=candidates)
-    if dialect is None or not dialect.delimiter:
+    dialect = clevercsv.Detector().detect(sample, delimiters=marks)
+    if dialect is None:
         raise InputError("Its separator is unclear. Save it with commas or tabs between cells.")
-    return dialect.delimiter
+    return dialect.delimiter or ","
 
 
 def find_header(rows: Sequence[Sequence[str]]) -> Header:

@@ -1,28 +1,26 @@
-"""Delimited text, plain or compressed, parsed block by block in bounded memory."""
+"""Delimited text, plain or compressed, streamed in bounded memory."""
 
-import codecs
 import csv
+import io
 import re
-import unicodedata
-from collections.abc import Iterator, Sequence
-from itertools import chain, islice
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.csv
+from numpy.typing import NDArray
 
 from dca_surv.errors import InputError
-from dca_surv.inputs.cells import MISSING, PADDING, Column, is_ascii
-from dca_surv.inputs.layout import ROWS_SAMPLED, find_header, find_separator
-from dca_surv.threads import in_threads, thread_count
+from dca_surv.inputs.cells import MISSING, matches
+from dca_surv.inputs.layout import FILLER, ROWS_SAMPLED, find_header, find_separator
 
-COMPRESSIONS = {".gz": "gzip", ".bgz": "gzip", ".zst": "zstd", ".zstd": "zstd", ".bz2": "bz2"}
-_BLOCK_BYTES = 4 << 20
-_NARROW_ENCODINGS = ["utf-8", "cp1252"]
-_ENCODINGS = ["ascii", *_NARROW_ENCODINGS, "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"]
-_HEAD_BYTES = 1 << 16
+COMPRESSIONS = {".gz": "gzip", ".bgz": "gzip", ".zst": "zstd", ".bz2": "bz2"}
+_BLOCK_BYTES = 2 << 20
+_HEAD_BYTES = 4 << 20
+_ENCODINGS = ["utf-8", "utf-8-sig", "cp1252", "utf-16", "utf-16-le", "utf-16-be"]
 _NOT_TEXT = (
     "It is not UTF-8, UTF-16 or Windows text. If it is compressed or in another format, give it "
     "the suffix of that format."
@@ -36,210 +34,184 @@ class TextFile:
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        lines = first_lines(path, ROWS_SAMPLED)
+        self._encoding = _encoding(path)
+        lines = list(islice(_lines(path, self._encoding), ROWS_SAMPLED))
+        if lines and re.search(r"[\0-\x08\x0e-\x19\x1c-\x1f]", lines[0]):
+            raise InputError(_NOT_TEXT)
         self._separator = find_separator(lines)
-        rows, ends = [], []
-        reader = split_cells(lines, self._separator)
-        for row in reader:
-            rows.append(row)
-            ends.append(reader.line_num)
-        header = find_header(rows)
-        self.names = header.names
         self.usual_mark = "," if self._separator == ";" else "."
-        self._lines_above_data = ends[header.row]
+        reader = _split(lines, self._separator)
+        rows = [(row, reader.line_num) for row in reader]
+        header = find_header([row for row, _ in rows])
+        self.names = header.names
+        self._lines_above_data = rows[header.row][1]
+        self._is_aligned = self._separator == " " and any(
+            row and len(row) != len(self.names)
+            for row in csv.reader(lines[self._lines_above_data :], delimiter=" ")
+        )
 
     def batches(self, names: Sequence[str], rows: int) -> Iterator[pa.Table]:
         """These columns, a block of the file at a time."""
-        positions = [str(self.names.index(name)) for name in names]
-        blocks = self._data_blocks()
-        parsed = 0
-        while group := list(islice(blocks, thread_count())):
-            tables = in_threads(lambda block: self._parse(block, positions), group, rows)
-            try:
-                for table in tables:
-                    parsed += 1
-                    yield table.rename_columns(list(names))
-            except pa.ArrowInvalid:  # its text quotes the row, and so an ID
-                raise self._fault_in_block(parsed) from None
+        positions = [self.names.index(name) for name in names]
+        # pyarrow cannot split on the runs of spaces that line up PLINK 1's columns.
+        for table in self._aligned(positions) if self._is_aligned else self._delimited(positions):
+            yield table.rename_columns(list(names))
 
-    def _data_blocks(self) -> Iterator[bytes]:
-        blocks = _whole_rows(_blocks(self._path))
-        to_skip = self._lines_above_data
-        for block in blocks:
-            for line_end in islice(re.finditer(rb"\r\n?|\n|\Z", block), to_skip):
-                start = line_end.end()
-                to_skip -= bool(line_end[0])
-            if not to_skip:
-                return chain([block[start:]], blocks)
-        return iter([])
+    def _aligned(self, positions: list[int]) -> Iterator[pa.Table]:
+        missing = set(MISSING)
+        rows = (
+            [None if row[position] in missing else row[position] for position in positions]
+            for row in self._checked_rows()
+        )
+        while some := list(islice(rows, 10_000)):
+            columns = [pa.array(cells, pa.string()) for cells in zip(*some, strict=True)]
+            yield pa.table(columns, names=list(map(str, positions)))
 
-    def _parse(self, block: bytes, positions: list[str]) -> pa.Table:
-        # Tidying costs more than parsing, so only a block that shows the need gets it.
+    def _delimited(self, positions: list[int]) -> Iterator[pa.Table]:
+        count = _LineCount()
+        rows = self._lines_above_data
+        # Only its other columns tell a row of bare separators from a person with missing values.
+        # They are not parsed until such a row turns up.
+        whole_blocks = enumerate(self._blocks(_open(self._path), [], pa.binary(), []))
+        stream = pa.TransformInputStream(_open(self._path), count)
         try:
-            table = self._parse_as_is(block, positions)
-            if not _has_blank_row(table):
-                return table
-        except pa.ArrowInvalid:
-            pass
-        return self._parse_as_is(self._tidy(block), positions)
+            for number, block in enumerate(self._blocks(stream, positions, pa.string(), MISSING)):
+                rows += len(block)
+                if _is_blank(block).any():
+                    whole = next(other for place, other in whole_blocks if place == number)
+                    block = block.filter(~_is_blank(whole))
+                yield block
+        except (pa.ArrowInvalid, UnicodeError):  # pyarrow quotes the row, ID and all, but no line
+            if sum(1 for _ in self._checked_rows()):
+                raise InputError("A row has unclear quoting. Save it again as plain CSV.") from None
+        # pyarrow lets a stray quote take in the rows below it, without a word.
+        if count.has_quotes and count.lines != rows:
+            for _ in self._checked_rows():
+                pass
 
-    def _parse_as_is(self, block: bytes, positions: list[str]) -> pa.Table:
-        table = pyarrow.csv.read_csv(
-            pa.BufferReader(block or b"\n"),
+    def _blocks(
+        self, stream: pa.NativeFile, positions: list[int], kind: pa.DataType, missing: list[str]
+    ) -> Iterator[pa.Table]:
+        """The columns at `positions`, or all of them if there are none."""
+        numbers = [str(position) for position in range(len(self.names))]
+        reader = pyarrow.csv.open_csv(
+            stream,
             pyarrow.csv.ReadOptions(
-                column_names=[str(position) for position in range(len(self.names))],
-                use_threads=False,
-                block_size=len(block) + 1,
+                encoding=self._encoding,
+                skip_rows=self._lines_above_data,
+                column_names=numbers,
+                block_size=_BLOCK_BYTES,
             ),
-            pyarrow.csv.ParseOptions(delimiter=self._separator, newlines_in_values=True),
+            pyarrow.csv.ParseOptions(
+                delimiter=self._separator,
+                newlines_in_values=True,
+                invalid_row_handler=lambda row: "error" if row.text.strip(FILLER) else "skip",
+            ),
             pyarrow.csv.ConvertOptions(
-                include_columns=positions,
-                column_types=dict.fromkeys(positions, pa.binary()),
-                null_values=MISSING,
+                include_columns=[numbers[position] for position in positions],
+                column_types=dict.fromkeys(numbers, kind),
+                null_values=missing,
                 strings_can_be_null=True,
             ),
         )
-        if self._has_swallowed_rows(block, table.num_rows):
-            raise pa.ArrowInvalid
-        return pa.table([_as_unicode(column) for column in table.columns], names=positions)
+        for batch in reader:
+            yield pa.Table.from_batches([batch])
 
-    def _has_swallowed_rows(self, block: bytes, rows: int) -> bool:
-        """The parser lets a stray quote take in later rows, so check any cell that spans lines."""
-        if b'"' not in block or rows > block.count(_line_end(block), 0, -1):
-            return False
-        tidy = self._tidy(block)
-        return rows <= tidy.count(b"\n") and self._fault(tidy, 0) is not None
-
-    def _tidy(self, block: bytes) -> bytes:
-        """The block without blank rows, or the spaces that line up columns."""
-        lines = [line for line in block.splitlines() if line.strip(b' \t,;"\0\x1a')]
-        if self._separator == " ":
-            lines = [b" ".join(line.split()) for line in lines]
-        return b"\n".join(lines)
-
-    def _fault_in_block(self, number: int) -> InputError:
-        blocks = self._data_blocks()
-        before = self._lines_above_data + sum(len(b.splitlines()) for b in islice(blocks, number))
-        return InputError(
-            self._fault(next(blocks), before)
-            or f"A row after line {before:,} has unclear quoting. Save the file again as plain CSV."
-        )
-
-    def _fault(self, block: bytes, before: int) -> str | None:
-        """What is wrong with the block's first bad row, found the slow way."""
-        lines = [line.decode("latin-1") for line in block.splitlines()]
-        reader = split_cells(lines, self._separator, strict=True)
-        line = before + 1
+    def _checked_rows(self) -> Iterator[list[str]]:
+        """The rows of data, slowly, with an error that gives the line of the first bad one."""
+        above, width = self._lines_above_data, len(self.names)
+        lines = islice(_lines(self._path, self._encoding), above, None)
+        reader = _split(lines, self._separator, strict=True)
+        line = above + 1
         try:
             for row in reader:
-                if len(row) != len(self.names) and "".join(row).strip(PADDING + ",;"):
-                    return (
-                        f"Line {line:,} has {len(row)} cells, where the header has "
-                        f"{len(self.names)}. Check that the file is whole, that no note follows "
-                        "the table, and that text with a separator in it is quoted."
-                    )
-                line = before + reader.line_num + 1
+                text = "".join(row)
+                # Two lone quotes in one column make a well-formed cell of the rows between them.
+                if 0 < text.count("\n") * (width - 1) == text.count(self._separator):
+                    raise csv.Error
+                if text.strip(FILLER):
+                    if len(row) != width:
+                        raise InputError(
+                            f"Line {line:,} has {len(row)} cells, where the header has {width}. "
+                            "Check that the file is whole, that no note follows the table, and "
+                            "that text with a separator in it is quoted."
+                        )
+                    yield row
+                line = above + reader.line_num + 1
         except csv.Error:
-            return f"Line {line:,} has a stray quotation mark. Close or remove it."
-        return None
+            raise InputError(
+                f"Line {line:,} has a stray quotation mark. Close or remove it."
+            ) from None
 
 
-def first_lines(path: Path, count: int | None = None) -> list[str]:
-    """The first lines of a text file, or all of them."""
-    lines: list[bytes] = []
-    for block in _whole_rows(_blocks(path, _HEAD_BYTES)):
-        lines += block.splitlines()
-        if count is not None and len(lines) >= count:
-            break
-    texts = _decoded(lines[:count])
-    if texts and re.search(r"[\0-\x08\x0e-\x19\x1c-\x1f]", texts[0]):
+class _LineCount:
+    """Counts the lines of a stream as its blocks pass by."""
+
+    def __init__(self) -> None:
+        self.has_quotes = False
+        self._feeds = 0
+        self._ends_open = False
+
+    def __call__(self, block: pa.Buffer) -> pa.Buffer:
+        if block.size:
+            codes = np.frombuffer(block, np.uint8)
+            self.has_quotes = self.has_quotes or bool((codes == ord('"')).any())
+            self._feeds += int(np.count_nonzero(codes == ord("\n")))
+            self._ends_open = codes[-1] != ord("\n")
+        return block
+
+    @property
+    def lines(self) -> int:
+        return self._feeds + self._ends_open
+
+
+def all_rows(path: Path) -> list[list[str]]:
+    """Every row of a short file."""
+    lines = list(_lines(path, _encoding(path)))
+    return list(_split(lines, find_separator(lines[:ROWS_SAMPLED])))
+
+
+def _open(path: Path) -> pa.NativeFile:
+    return pa.input_stream(pa.OSFile(str(path)), COMPRESSIONS.get(path.suffix.lower()))
+
+
+def _encoding(path: Path) -> str:
+    with _open(path) as stream:
+        head = stream.read(_HEAD_BYTES)
+    if head.isascii() and b"\0" not in head:  # spares most files the 50 ms that chardet takes
+        return "utf-8"
+    import chardet
+
+    encoding = chardet.detect(head, include_encodings=_ENCODINGS, max_bytes=len(head))["encoding"]
+    if encoding is None:
         raise InputError(_NOT_TEXT)
-    return texts
+    return encoding
 
 
-def split_cells(lines: Sequence[str], separator: str, strict: bool = False) -> Any:
-    """A reader of the cells in a few lines, for headers and messages."""
+def _lines(path: Path, encoding: str) -> Iterator[str]:
+    try:
+        with io.TextIOWrapper(_open(path), encoding) as file:
+            yield from file
+    except UnicodeError:
+        raise InputError(
+            f"It starts as {encoding} text, but has other bytes further on. Check that it is "
+            "whole, and save it as UTF-8."
+        ) from None
+
+
+def _split(lines: Iterable[str], separator: str, strict: bool = False) -> Any:
     if separator == " ":
-        lines = [" ".join(line.split()) for line in lines]
+        lines = (" ".join(line.split()) + "\n" for line in lines)
+    elif strict:  # a space after a closing quote is no fault
+        lines = (re.sub('" +', '"', line) for line in lines)
     return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
 
 
-def _blocks(path: Path, size: int | None = None) -> Iterator[bytes]:
-    """The file's bytes, with UTF-16 recoded, so that a separator or line end is one byte."""
-    size = size or _BLOCK_BYTES
-    compression = COMPRESSIONS.get(path.suffix.lower())
-    with path.open("rb") as file, pa.input_stream(file, compression) as stream:
-        head = stream.read(_HEAD_BYTES)
-        blocks: Iterator[bytes]
-        blocks = chain([head.removeprefix(codecs.BOM_UTF8)], iter(lambda: stream.read(size), b""))
-        if b"\0" in head and (encoding := _encoding(head, _ENCODINGS)).startswith("utf-16"):
-            blocks = map(str.encode, codecs.iterdecode(blocks, encoding))
-        yield from blocks
-
-
-def _whole_rows(blocks: Iterator[bytes]) -> Iterator[bytes]:
-    """The same bytes, cut only where a row ends."""
-    rest = b""
-    for block in blocks:
-        cut = _end_of_last_row(block, _quotes_are_odd(rest))
-        if cut:
-            yield b"".join([rest, memoryview(block)[:cut]])
-            rest = b""
-        rest += block[cut:]
-    if rest:
-        yield rest
-
-
-def _end_of_last_row(block: bytes, starts_in_quotes: bool) -> int:
-    line_end = _line_end(block)
-    last = cut = block.rfind(line_end, 0, len(block) - (line_end == b"\r")) + 1
-    in_quotes = starts_in_quotes ^ _quotes_are_odd(block) ^ _quotes_are_odd(block[cut:])
-    for _ in range(1000):  # further back than any quoted text runs, the quote is a stray one
-        if not in_quotes or not cut:
+def _is_blank(table: pa.Table) -> NDArray[np.bool_]:
+    """Which rows have nothing in any column."""
+    blank = np.ones(len(table), dtype=bool)
+    for column in table.columns:
+        blank[blank] = ~matches(column.filter(blank), f"[^{FILLER}]")
+        if not blank.any():
             break
-        earlier = block.rfind(line_end, 0, cut - 1) + 1
-        in_quotes ^= _quotes_are_odd(block[earlier:cut])
-        cut = earlier
-    return last if in_quotes or not cut else cut
-
-
-def _line_end(block: bytes) -> bytes:
-    return b"\n" if b"\n" in block else b"\r"
-
-
-def _quotes_are_odd(data: bytes) -> bool:
-    return b'"' in data and data.count(b'"') % 2 == 1
-
-
-def _has_blank_row(table: pa.Table) -> bool:
-    """Whether some row has nothing in the columns read."""
-    for position in range(table.num_columns):
-        column = table.column(position)
-        blank = pc.or_kleene(column.is_null(), pc.ascii_is_space(column))
-        if not pc.any(blank).as_py():
-            return False
-        table = table.filter(blank)
-    return True
-
-
-def _as_unicode(column: Column) -> Column:
-    """Each block's text is decoded apart, since a file's first accent can come anywhere."""
-    if is_ascii(column):
-        return column.cast(pa.string(), safe=False)
-    values = pc.unique(column).drop_null()
-    return pa.array(_decoded(values.to_pylist()), pa.string()).take(pc.index_in(column, values))
-
-
-def _decoded(texts: list[bytes]) -> list[str]:
-    telling = b"\n".join(text for text in texts if not text.isascii())
-    encoding = _encoding(telling.replace(b"\0", b""), _NARROW_ENCODINGS) if telling else "ascii"
-    return [unicodedata.normalize("NFC", text.decode(encoding)) for text in texts]
-
-
-def _encoding(data: bytes, among: list[str]) -> str:
-    import chardet
-
-    encoding = chardet.detect(data, include_encodings=among, max_bytes=len(data))["encoding"]
-    if encoding is None:
-        raise InputError(_NOT_TEXT)
-    return encoding.lower()
+    return blank

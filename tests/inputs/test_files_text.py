@@ -90,7 +90,6 @@ def save(tmp_path):
 @pytest.fixture
 def small_blocks(monkeypatch):
     monkeypatch.setattr(text, "_BLOCK_BYTES", 1001)
-    monkeypatch.setattr(text, "_HEAD_BYTES", 300)
     monkeypatch.setattr(files, "_BATCH_ROWS", 250)
 
 
@@ -212,6 +211,7 @@ def test_what_the_csv_module_writes_comes_back(save, encoding, line_end, separat
     path = save(written.getvalue().encode(encoding))
     batches = list(read_batches(path, {"x": "number", "note": "label"}))
     assert max(map(len, batches)) <= 250
+    notes = [note.replace(line_end, "\n") for note in notes]
     assert pa.concat_tables(batches).to_pydict() == {"x": numbers, "note": notes}
 
 
