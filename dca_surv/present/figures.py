@@ -3,13 +3,14 @@
 import io
 import threading
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextvars import copy_context
 from typing import Any
 
 import matplotlib
 import numpy as np
 from matplotlib import pyplot
+from matplotlib.figure import Figure
 
 from dca_surv.present.layout import figure_of, off_screen
 from dca_surv.present.writing import PathLike, figure_format, replacing
@@ -30,18 +31,30 @@ _one_at_a_time = threading.Lock()  # the settings are global while they last
 
 def render(draw: Callable[[], Any], format: str) -> bytes:
     """The figure of the Axes that `draw` returns, as "png", "svg" or "pdf". It is then closed."""
-    format = figure_format(f"figure.{format}")
-    context, output = copy_context(), io.BytesIO()
+    return render_each(draw, [figure_format(f"figure.{format}")])[0]
+
+
+def render_each(draw: Callable[[], Any], formats: Sequence[str]) -> list[bytes]:
+    """The same in several formats, built and laid out once."""
+    context = copy_context()
     context.run(off_screen.set, True)
     with _one_at_a_time, matplotlib.rc_context(_SETTINGS), warnings.catch_warnings():
-        if format == "svg":  # the viewer's fonts draw the letters, not Matplotlib's
+        if set(formats) == {"svg"}:  # the viewer's fonts draw the letters, not Matplotlib's
             warnings.filterwarnings("ignore", "Glyph .* missing from")
         figure = figure_of(np.ravel(context.run(draw))[0])
         try:
-            metadata = dict.fromkeys(_OMITTED_METADATA[format])
-            figure.savefig(output, format=format, dpi=_PRINT_DPI, metadata=metadata)
+            # With a layout engine, every save would first draw the figure and lay it out again.
+            if engine := figure.get_layout_engine():
+                engine.execute(figure)
+                figure.set_layout_engine(None)
+            return [_saved(figure, format) for format in formats]
         finally:
             pyplot.close(figure)
+
+
+def _saved(figure: Figure, format: str) -> bytes:
+    output, metadata = io.BytesIO(), dict.fromkeys(_OMITTED_METADATA[format])
+    figure.savefig(output, format=format, dpi=_PRINT_DPI, metadata=metadata)
     return output.getvalue()
 
 

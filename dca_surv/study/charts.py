@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from dca_surv.present.calibration_plot import plot_calibration
-from dca_surv.present.figures import render
+from dca_surv.present.figures import render_each
 from dca_surv.present.plots import plot_curve, plot_difference
 from dca_surv.progress import track
 from dca_surv.study.release import WITHHELD, Release
@@ -19,8 +19,11 @@ _MOST_STEPS_BRIDGED, _WIDEST_BRIDGE = 5, 1.35
 
 def draw_figures(release: Release, formats: tuple[str, ...]) -> dict[str, bytes]:
     """Each figure in each format, under its file's name."""
-    drawings = [(name, draw, kind) for name, draw in _drawings(release).items() for kind in formats]
-    return {f"{name}.{kind}": render(draw, kind) for name, draw, kind in track(drawings, "Drawing")}
+    return {
+        f"{name}.{format}": content
+        for name, draw in track(list(_drawings(release).items()), "Drawing")
+        for format, content in zip(formats, render_each(draw, formats), strict=True)
+    }
 
 
 def difference_name(index: int, prefix: str = "") -> str:
