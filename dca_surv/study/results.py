@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 from dca_surv.errors import InputError
 from dca_surv.inputs.names import nearest
-from dca_surv.inputs.options import Settings, check_settings, listed
+from dca_surv.inputs.options import Settings, listed
+from dca_surv.inputs.thresholds import check_thresholds
 from dca_surv.models.calibration import Calibration
 from dca_surv.results.curve import DecisionCurve
 
@@ -86,7 +87,7 @@ def check_at(at: Any, settings: Settings | None = None) -> tuple[float, ...]:
     if at is None:
         return ()
     try:
-        named = check_settings(event="", thresholds=at).thresholds
+        named = check_thresholds(at)[0]
     except InputError as error:
         raise InputError(str(error).replace("`thresholds`", "`at`")) from None
     for threshold in set(named) - set(settings.thresholds if settings else named):

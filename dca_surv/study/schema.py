@@ -47,7 +47,15 @@ class CohortSection(Section):
     score_names: Names = None
     score_value: Text = None
     keep: Names = None
-    day_first: Flag = None
+    date_order: Literal["day_first", "month_first"] | None = Field(
+        None, description='"day_first" or "month_first"'
+    )
+
+
+class SubgroupsSection(Section):
+    """The options of `decision_curve` that differ for the curve with `by`."""
+
+    prevalence: dict[str, float] = Field(description="a table of group = number")
 
 
 class FoldsSection(Section):
@@ -91,10 +99,12 @@ class StudyFile(Section):
     competing: Labels = None
     no_event: Labels = None
     weights: MaybeColumn = None
-    prevalence: Number = None
-    group_prevalence: dict[str, float] | None = Field(None, description="a table of group = number")
+    prevalence: float | None = Field(
+        None, description="one number, for everyone. Each group's goes under [subgroups]"
+    )
     harm: dict[str, float | str] | None = Field(None, description="a table of model = harm")
     by: Columns = None
+    subgroups: SubgroupsSection | None = Field(None, description="a table, headed [subgroups]")
     missing: Literal["raise", "drop"] = Field("raise", description='"raise" or "drop"')
     level: Number = 0.95
     thresholds: float | list[float] | str | None = Field(
@@ -115,4 +125,5 @@ SECTIONS: dict[str, type[Section]] = {
     "cohort": CohortSection,
     "cross_fit": CrossFitSection,
     "add_score": AddScoreSection,
+    "subgroups": SubgroupsSection,
 }

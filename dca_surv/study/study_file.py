@@ -1,7 +1,7 @@
 """A study file, read and checked as far as is possible without its data."""
 
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,8 @@ from dca_surv.errors import InputError
 from dca_surv.inputs.limits import refuse_over_limit
 from dca_surv.inputs.names import nearest
 from dca_surv.inputs.options import Settings, check_settings, listed, whole_number
-from dca_surv.inputs.thresholds import parse_thresholds
+from dca_surv.inputs.rows import needed_columns
+from dca_surv.inputs.thresholds import check_thresholds, parse_thresholds
 from dca_surv.models.folds import Splitting
 from dca_surv.models.formula import formula_columns
 from dca_surv.study.provenance import PATH_KEYS
@@ -131,16 +132,17 @@ def _study(path: Path, file: StudyFile) -> Study:
         shared |= _cohort_outcome(file)
     elif file.event is None:
         raise InputError("`event` is missing. Name the outcome column of `data`.")
-    if bool(file.by and file.prevalence) != (file.group_prevalence is not None):
+    if bool(file.by and file.prevalence) != (file.subgroups is not None):
         raise InputError(
-            "A case-control study with `by` needs both `prevalence`, for everyone, and "
-            "`group_prevalence`, as in {female = 0.05, male = 0.09}. No other takes the second."
+            "A case-control study with `by` needs `prevalence` twice: at the top for everyone, and "
+            "under [subgroups] as in {female = 0.05, male = 0.09}. No other takes [subgroups]."
         )
     horizons = check_settings(**shared).horizons
     risks, at = _risks(file, horizons), check_at(file.at)
-    grid = check_settings(event="", thresholds=_thresholds(file.thresholds)).thresholds
+    written = file.thresholds
+    grid, _ = check_thresholds(parse_thresholds([written]) if isinstance(written, str) else written)
     settings = check_settings(
-        **shared | {"prevalence": file.group_prevalence or file.prevalence},
+        **shared | (file.subgroups.model_dump() if file.subgroups else {}),
         risks=risks,
         thresholds=[*grid, *at],
         harm=file.harm,
@@ -155,7 +157,9 @@ def _study(path: Path, file: StudyFile) -> Study:
     # The score gets credit only for what it adds to a model that was refitted alike.
     compare = SCORE_MODELS[::-1] if file.compare is None and file.add_score else file.compare
     comparisons = check_comparisons(compare, settings)
-    return Study(path, file, shared, risks, settings, at, comparisons, _predictors(file))
+    predictors = _predictors(file)
+    _refuse_swallowed_options(file, [*needed_columns(settings), *predictors])
+    return Study(path, file, shared, risks, settings, at, comparisons, predictors)
 
 
 def _cohort_outcome(file: StudyFile) -> dict[str, Any]:
@@ -172,11 +176,12 @@ def _cohort_outcome(file: StudyFile) -> dict[str, Any]:
     return {"event": "event", "time": "time", "competing": 2 if deaths else None}
 
 
-def _thresholds(written: float | list[float] | str | None) -> Any:
-    try:
-        return parse_thresholds([written]) if isinstance(written, str) else written
-    except InputError as error:
-        raise InputError(str(error).replace("--thresholds", "`thresholds`")) from None
+def _refuse_swallowed_options(file: StudyFile, used: Collection[str]) -> None:
+    """Under [cohort.keep], `weights = "w"` would keep a column and silently weight nobody."""
+    keep = file.cohort and file.cohort.keep
+    for name in keep if isinstance(keep, dict) else ():
+        if name in StudyFile.model_fields and name not in used:
+            raise InputError(f"`{name}` is an option, but stands in `keep`. {_MOVE_UP}")
 
 
 def _risks(file: StudyFile, horizons: tuple[float, ...]) -> dict[str, Any]:

@@ -100,7 +100,11 @@ BINARY = {"time": None, "horizon": None}
         ({"harm": "{polygenic = 0.002}", "min_count": "21"}, ["0.002", "1 to 20"], ["groups of"]),
         (
             BINARY
-            | {"prevalence": "0.15", "by": '"sex"', "group_prevalence": "{female=0.1, male=0.2}"},
+            | {
+                "prevalence": "0.15",
+                "by": '"sex"',
+                "subgroups.prevalence": "{female=0.1,male=0.2}",
+            },
             ["prevalence of 15.0%", "groups of “sex”"],
             ["Aalen"],
         ),
