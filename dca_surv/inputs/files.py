@@ -21,7 +21,10 @@ FilePath = str | PathLike[str]
 
 _BATCH_ROWS = 1 << 19
 _BATCH_CELLS = 1 << 23
-_UNREAD_SUFFIXES = (".zip", ".7z", ".xz", ".tar", ".tgz", ".rds", ".rdata", ".feather", ".json")
+_UNREAD_SUFFIXES = (
+    *(".zip", ".7z", ".xz", ".tar", ".tgz"),
+    *(".rds", ".rdata", ".feather", ".json", ".ods", ".xlsb"),
+)
 
 
 class Source(Protocol):

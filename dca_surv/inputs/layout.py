@@ -64,6 +64,14 @@ def find_header(rows: Sequence[Sequence[str]]) -> Header:
         number = max(above, key=lambda number: _count_names(filled[number]))
         names = filled[number]
 
+    titles = [row for earlier, row in filled.items() if earlier < number and len(row) == width]
+    has_data_above = any(sum(map(is_number_or_date, row)) > 1 for row in titles)
+    if has_data_above and not any(map(is_number_or_date, names)):
+        raise InputError(
+            f"It has data above the column names in row {number + 1}, as sorting can leave a "
+            "file. Put the names first."
+        )
+
     below = [row for later, row in filled.items() if later > number and len(row) == len(names) + 1]
     if len(names) == width - 1 and below:
         if len({row[0] for row in below}) < len(below) or not any(row[-1] for row in below):

@@ -8,7 +8,10 @@ from difflib import get_close_matches
 from dca_surv.errors import InputError
 
 _MOST_NAMES_LISTED = 12
-_NUMBER_OR_DATE = r"[-+]?\d*[.,]?\d+([eE][-+]?\d+)?|\d{1,4}([-/.])\d{1,2}\2\d{1,4}([ T][\d:.]+)?"
+_NUMBER_OR_DATE = (
+    r"[-+]?\d*[.,]?\d+([eE][-+]?\d+)?"
+    r"|(\d{1,4}([-/.])\d{1,2}\3\d{1,4}|\d\d?[- ]?[A-Za-z]{3}[- ]?\d{4})([ T:]\d.*)?"
+)
 
 # UK Biobank's spellings of a field, instance and array position, after `fold`.
 _FIELD_SPELLINGS = (

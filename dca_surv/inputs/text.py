@@ -25,6 +25,7 @@ _NOT_TEXT = (
     "It is not UTF-8, UTF-16 or Windows text. If it is compressed or in another format, give it "
     "the suffix of that format."
 )
+_UNSPLIT = "A row has unclear quoting, or is over 2 MB long. Export fewer columns, as plain CSV."
 
 
 class TextFile:
@@ -40,15 +41,8 @@ class TextFile:
             raise InputError(_NOT_TEXT)
         self._separator = find_separator(lines)
         self.usual_mark = "," if self._separator == ";" else "."
-        reader = _split(lines, self._separator)
-        rows = [(row, reader.line_num) for row in reader]
-        header = find_header([row for row, _ in rows])
-        self.names = header.names
-        self._lines_above_data = rows[header.row][1]
-        self._is_aligned = self._separator == " " and any(
-            row and len(row) != len(self.names)
-            for row in csv.reader(lines[self._lines_above_data :], delimiter=" ")
-        )
+        self._is_aligned = self._separator == " " and _is_aligned(lines)
+        self.names, self._lines_above_data = _header(lines, self._separator, self._is_aligned)
 
     def batches(self, names: Sequence[str], rows: int) -> Iterator[pa.Table]:
         """These columns, a block of the file at a time."""
@@ -81,9 +75,9 @@ class TextFile:
                     whole = next(other for place, other in whole_blocks if place == number)
                     block = block.filter(~_is_blank(whole))
                 yield block
-        except (pa.ArrowInvalid, UnicodeError):  # pyarrow quotes the row, ID and all, but no line
-            if sum(1 for _ in self._checked_rows()):
-                raise InputError("A row has unclear quoting. Save it again as plain CSV.") from None
+        except (pa.ArrowInvalid, UnicodeError):  # these quote the row, ID and all, but no line
+            if sum(1 for _ in self._checked_rows()):  # no rows at all is the caller's to report
+                raise InputError(_UNSPLIT) from None
         # pyarrow lets a stray quote take in the rows below it, without a word.
         if count.has_quotes and count.lines != rows:
             for _ in self._checked_rows():
@@ -121,7 +115,7 @@ class TextFile:
         """The rows of data, slowly, with an error that gives the line of the first bad one."""
         above, width = self._lines_above_data, len(self.names)
         lines = islice(_lines(self._path, self._encoding), above, None)
-        reader = _split(lines, self._separator, strict=True)
+        reader = _split(lines, self._separator, self._is_aligned, strict=True)
         line = above + 1
         try:
             for row in reader:
@@ -168,7 +162,8 @@ class _LineCount:
 def all_rows(path: Path) -> list[list[str]]:
     """Every row of a short file."""
     lines = list(_lines(path, _encoding(path)))
-    return list(_split(lines, find_separator(lines[:ROWS_SAMPLED])))
+    separator = find_separator(lines[:ROWS_SAMPLED])
+    return list(_split(lines, separator, aligned=separator == " "))
 
 
 def _open(path: Path) -> pa.NativeFile:
@@ -199,12 +194,29 @@ def _lines(path: Path, encoding: str) -> Iterator[str]:
         ) from None
 
 
-def _split(lines: Iterable[str], separator: str, strict: bool = False) -> Any:
-    if separator == " ":
+def _split(lines: Iterable[str], separator: str, aligned: bool, strict: bool = False) -> Any:
+    if aligned:
         lines = (" ".join(line.split()) + "\n" for line in lines)
-    elif strict:  # a space after a closing quote is no fault
+    elif strict and separator != " ":  # a space after a closing quote is no fault
         lines = (re.sub('" +', '"', line) for line in lines)
-    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+    loose = not strict and separator != " "  # a strict reading must split as pyarrow does
+    return csv.reader(lines, delimiter=separator, skipinitialspace=loose, strict=strict)
+
+
+def _header(lines: list[str], separator: str, aligned: bool) -> tuple[list[str], int]:
+    """The column names, and the number of the line on which they end."""
+    reader = _split(lines, separator, aligned)
+    rows = [(row, reader.line_num) for row in reader]
+    header = find_header([row for row, _ in rows])
+    return header.names, rows[header.row][1]
+
+
+def _is_aligned(lines: list[str]) -> bool:
+    """Whether a run of spaces lines up columns, and does not stand for empty cells."""
+    end = _header(lines, " ", aligned=True)[1]
+    rows = [row for row in _split(lines[end:], " ", aligned=False) if any(row)]
+    is_indented = not any(row[0] for row in rows)
+    return is_indented or len(set(map(len, rows))) > 1 or "  " in lines[end - 1]
 
 
 def _is_blank(table: pa.Table) -> NDArray[np.bool_]:

@@ -13,8 +13,8 @@ from dca_surv.inputs.cells import PADDING, as_text
 from dca_surv.inputs.layout import ROWS_SAMPLED, find_header
 from dca_surv.inputs.names import find_column
 
-PARQUET_SUFFIXES = (".parquet", ".parq", ".pq")
-WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+PARQUET_SUFFIXES = (".parquet", ".pq")
+WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls")
 READSTAT_READERS = {
     ".dta": "read_dta",
     ".sas7bdat": "read_sas7bdat",

@@ -42,6 +42,10 @@ SAVED = {
     "quoted decimal commas": joined(map(quoted, LINES)).replace(".", ","),
     "one space": joined(map(" ".join, FILLED)),
     "one space and empty cells": CLEAN.replace(",", " ").replace(" \n", " NA\n"),
+    "write.table with empty cells": joined(
+        f'"{n}" ' * bool(n) + line.replace(",", " ") for n, line in enumerate(LINES)
+    ),
+    "indented rows": "\n ".join(map(" ".join, FILLED)),
     "aligned": joined("".join(f"{cell:>9}" for cell in row) for row in FILLED),
     "byte-order mark": CLEAN.encode("utf-8-sig"),
     "windows": CLEAN.encode("cp1252"),
@@ -54,6 +58,7 @@ SAVED = {
     "crlf": CLEAN.replace("\n", "\r\n"),
     "cr": CLEAN.replace("\n", "\r"),
     "mixed line ends": CLEAN.replace("\n", "\r\n", 2),
+    "DOS end mark": CLEAN + "\x1a",
     "no last line end": CLEAN.rstrip(),
     "title": "Risks, as exported on Monday by the study's own data team\n\n" + CLEAN,
     "padded title": "Risks,,,\n,,,\n" + CLEAN,
@@ -69,6 +74,7 @@ SAVED = {
     "write.table": joined(f'"{n}" ' * bool(n) + " ".join(row) for n, row in enumerate(FILLED)),
     "spaces": CLEAN.replace(",", " , "),
     "spaces and quotes": joined(map(quoted, LINES)).replace(",", ", "),
+    "spaces after quotes": joined(map(quoted, LINES)).replace(",", " ,") + "\n",
     "header case": joined([LINES[0].upper(), *LINES[1:]]),
     "NA": joined(map(",".join, FILLED)),
     "dots": joined(map(",".join, FILLED)).replace("NA", "."),
@@ -124,6 +130,27 @@ def test_a_row_that_is_empty_only_in_the_columns_read_is_kept(save):
     assert table["a"].to_pylist() == [1, None, None]
 
 
+@pytest.mark.usefixtures("small_blocks")
+def test_late_bare_separators_go_and_late_missing_values_stay(save):
+    lines = ["id,a", *["x,1"] * 600, ",", *["x,1"] * 600, "y,", *["x,1"] * 600, " , "]
+    values = read_table(save(joined(lines)), {"a": "number"})["a"].to_pylist()
+    assert values == [1] * 1200 + [None] + [1] * 600
+
+
+def test_an_empty_column_between_spaces_does_not_shift_the_others(save):
+    path = save('"a" "b" "c"\n"1" 10  30\n"2" 11  31\n\n')
+    table = read_table(path, dict.fromkeys("abc", "number"))
+    assert table.to_pydict() == {"a": [10, 11], "b": [None, None], "c": [30, 31]}
+
+
+def test_windows_text_first_seen_deep_in_a_file_is_not_misread(save, monkeypatch):
+    monkeypatch.setattr(text, "_HEAD_BYTES", 1000)
+    path = save(("a,site\n" + "1,Oulu\n" * 5000 + "2,Töölö\n").encode("cp1252"))
+    assert read_table(path, {"a": "number"})["a"][-1].as_py() == 2
+    with pytest.raises(InputError, match="save it as UTF-8"):
+        read_table(path, {"site": "label"})
+
+
 def test_truth_words_and_labels(save):
     path = save("a;b\nTRUE;1,0\n no ;0,0\nYes;Case\nfalse;a,b\n")
     table = read_table(path, {"a": "number", "b": "label"})
@@ -165,6 +192,11 @@ def test_thousands_are_never_taken_for_decimals(save, content, expected):
         ('id,risk,x\nP11,0.1,a\nP22,0.2,"b\nP33,0.3,c\n', "Line 3 has a stray quotation mark"),
         ('id,risk,x\nP11,0.1,"a\nP22,0.2,b\nP33,0.3,"c\n', "Line 2 has a stray quotation mark"),
         ('id,risk,x\nP11,0.1,a\nP22,0.2,"b\nP33,0.3,c', "Line 3 has a stray quotation mark"),
+        ('id,risk,x\nP11,0.1,"\nP22,0.2,"\nP33,0.3,c\n', "Line 2 has a stray quotation mark"),
+        ('id,risk,x\nP11,0.1,a\nP22,0.2, "b, c"\nP33,0.3,c\n', "Line 3 has 4 cells"),
+        ("  id  risk\n P11   0.1\n P22\n P33   0.3\n", "Line 3 has 1 cells"),
+        ("P22,0.1,1\nid,risk,x\nP33,0.2,0\n", "data above the column names in row 2"),
+        ("P22,01JAN2010\nP33,02JAN2010\n", "Add a header row"),
         ("id,risk\nP11,0.1\nP22,high\nP33,0.3\n", r"'risk'.* 1 of 3 rows.* row 1.*'high'"),
         ("id,risk\nP11,0.1\nP22,P22\nP33,0.3\n", "'risk' should hold numbers"),
         ("id,risk\nP11,0.1\nid,risk\nP22,0.3\n", r"'risk' should hold numbers.* row 1"),
