@@ -45,12 +45,13 @@ def follow_up(timeline: Timeline, request: Request, withdrawn: Rows) -> FollowUp
     years -= baseline
     years /= timeline.units_per_year
 
+    no_event_in_time = np.isnan(event.when) | (event.when > last)
     exclusions = {
         "No baseline": np.isnan(baseline),
         "Prevalent at baseline": event.when <= baseline,
         "Date unknown": event.undated | death.undated | lost.undated | np.isneginf(last),
         # Someone with another of the events is a case, whatever would bar them as a control.
-        "Excluded control (event flag missing)": event.unflagged & np.isnan(event.when),
+        "Excluded control (event flag missing)": event.unflagged & no_event_in_time,
         "Flag for death or loss missing": death.unflagged | lost.unflagged,
         "End of follow-up missing": np.isnan(end),
         "No follow-up after baseline": last <= baseline,

@@ -5,8 +5,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-import numpy as np
-
 from dca_surv.biobank.sources import Table
 from dca_surv.errors import InputError
 from dca_surv.inputs import cells
@@ -15,6 +13,8 @@ from dca_surv.inputs.names import matching_columns
 Columns: TypeAlias = str | Sequence[str] | Mapping[str, str | None]
 Names: TypeAlias = str | Sequence[str] | Mapping[str, str]
 Flags: TypeAlias = dict[str, str | None]
+
+_NO, _YES = r"(?i)^(0([.,]0+)?|false|no)$", r"(?i)^(1([.,]0+)?|true|yes)$"
 
 
 @dataclass(frozen=True)
@@ -83,13 +83,17 @@ def split_end(end: Any, names: Sequence[str]) -> tuple[Any, str | None]:
 
 
 def refuse_unused_flags(table: Table, flags: Mapping[str, str]) -> None:
-    """Raise if a bare time column is filled in for people whose flag says that nothing happened."""
+    """Raise if a bare time column disagrees with its flag about who had the event."""
     for name, flag in flags.items():
-        says_no = cells.matches(cells.as_text(table.stored(flag)), r"(?i)^(0([.,]0+)?|false|no)$")
+        says = cells.as_text(table.stored(flag))
         filled = cells.is_present(cells.as_text(table.stored(name)))
-        if np.any(contrary := says_no & filled):
-            raise InputError(
-                f"Column {name!r} is filled in although {flag!r} is 0 {cells.place(contrary)}. "
-                f"Pass {{{name!r}: {flag!r}}} ({name}={flag} on the command line), so that only "
-                "flagged rows count."
-            )
+        contrary = {
+            f"filled in although {flag!r} is 0": filled & cells.matches(says, _NO),
+            f"empty although {flag!r} is 1": ~filled & cells.matches(says, _YES),
+        }
+        for fault, rows in contrary.items():
+            if rows.any():
+                raise InputError(
+                    f"Column {name!r} is {fault} {cells.place(rows)}. Pass {{{name!r}: {flag!r}}} "
+                    f"({name}={flag} on the command line), so that the flag says who had the event."
+                )

@@ -173,12 +173,13 @@ def test_flags_with_ages(build, fates):
         "barred,50,NA,NA,60,0",
         "other,50,NA,NA,52,yes",
         "undated,50,NA,1,60,0",
+        "too late,50,NA,NA,61,1",
         columns="flag,second,second_flag",
         event={"onset": "flag", "second": "second_flag"},
         end_of_follow_up=60,
     )
     expected = {"case": (3.5, 1), "well": (10, 0), "other": (2, 1)}
-    assert fates(cohort) == expected | {"barred": CONTROL, "undated": UNKNOWN}
+    assert fates(cohort) == expected | {"barred": CONTROL, "too late": CONTROL, "undated": UNKNOWN}
 
 
 def test_an_age_stored_as_float32_ties_with_the_same_age_as_float64():
@@ -190,6 +191,11 @@ def test_an_age_stored_as_float32_ties_with_the_same_age_as_float64():
 def test_an_age_that_is_filled_in_for_non_cases_needs_its_flag(build):
     with pytest.raises(InputError, match=r"Pass \{'CHD_FU_AGE': 'CHD'\}"):
         build("a,50,,0,60", columns="CHD,CHD_FU_AGE", event="CHD_FU_AGE", end_of_follow_up=60)
+
+
+def test_a_flagged_case_without_a_date_is_not_taken_for_a_control(build):
+    with pytest.raises(InputError, match=r"'CHD_DATE' is empty although 'CHD' is 1.* row 1"):
+        build("a,2010-01-01,,0,", "b,2010-01-01,,1,", columns="CHD,CHD_DATE", event="CHD_DATE")
 
 
 def test_regions_match_in_any_case_and_the_withdrawn_need_none(build, fates):
