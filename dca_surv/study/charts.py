@@ -10,7 +10,8 @@ from dca_surv.present.calibration_plot import plot_calibration
 from dca_surv.present.figures import render_each
 from dca_surv.present.plots import plot_curve, plot_difference
 from dca_surv.progress import track
-from dca_surv.study.release import WITHHELD, Release
+from dca_surv.study.disclosure import WITHHELD
+from dca_surv.study.release import Release
 
 MOST_PANELS = 24
 # A line bridges a few steps of the grid, or thresholds in up to this ratio. More would mislead.

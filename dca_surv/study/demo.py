@@ -10,15 +10,15 @@ from dca_surv.errors import InputError
 from dca_surv.present.writing import replacing, write_table
 from dca_surv.simulate import simulate_cohort
 
+_INPUTS = ("extract.csv", "scores.txt", "withdrawn.csv", "risks.csv")
+
 
 def write_demo(folder: Path, people: int) -> Path:
     """Simulate the inputs in `folder`, and return the path of their study file."""
     study, text = folder / "study.toml", (files(__package__) / "templates/demo.toml").read_bytes()
-    if study.is_file() and study.read_bytes() != text:
-        raise InputError(
-            f"{study} is not the demo's own, and would be lost. Run it with `dca-surv run`, or "
-            "pass another --out."
-        )
+    if not (study.is_file() and study.read_bytes() == text):
+        for path in filter(Path.exists, [study, *(folder / f"simulated_{n}" for n in _INPUTS)]):
+            raise InputError(f"{path} is not the demo's, and would be lost. Pass another --out.")
     with replacing(study) as draft:
         draft.write_bytes(text)
     extract = simulate_extract(folder, people)["extract"]

@@ -13,6 +13,7 @@ import numpy as np
 from dca_surv.estimate.compiled import Floats, Integers
 from dca_surv.study.cuts import PEOPLE, Counted, Mask, Pair
 
+WITHHELD = "withheld"
 FEWEST_PEOPLE = 5  # whom any number describes when there is no `min_count`
 
 

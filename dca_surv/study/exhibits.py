@@ -7,9 +7,10 @@ from typing import Any, TypeAlias
 
 import pandas as pd
 
+from dca_surv.present.style import strategy_name as strategy
 from dca_surv.present.summary import percent
 from dca_surv.study.release import Release
-from dca_surv.study.wording import DASH, Wording, absent, count, figures, number, share, strategy
+from dca_surv.study.wording import DASH, Wording, absent, count, figures, number, share
 
 Cells: TypeAlias = dict[str, Callable[[Any], str]]
 
@@ -103,7 +104,7 @@ class Exhibits:
 
         frame, interval = self.release.tables["calibration"], self.words.interval
         cells: Cells = {
-            "Mean risk": lambda row: share(row.expected),
+            "Mean risk": lambda row: absent(row.status) or share(row.expected),
             f"Observed / expected ({interval})": measure("oe_ratio", 2),
             f"AUC ({interval})": measure("auc", 3),
             f"Brier score ({interval})": measure("brier", 5 if frame["brier"].max() < 0.01 else 4),

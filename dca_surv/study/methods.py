@@ -8,7 +8,7 @@ from dca_surv.inputs.options import listed
 from dca_surv.present.summary import percent
 from dca_surv.study.disclosure import FEWEST_PEOPLE
 from dca_surv.study.release import Release
-from dca_surv.study.wording import Wording, joined, share
+from dca_surv.study.wording import Wording, joined
 
 if TYPE_CHECKING:
     from dca_surv.study.schema import FoldsSection, StudyFile
@@ -33,7 +33,7 @@ def rule_sentence(release: Release) -> str:
     )
 
 
-def _quoted(names: "Iterable[str] | None") -> str:
+def _quoted(names: Iterable[str] | None) -> str:
     items = listed(names)
     return joined(
         f"\N{LEFT DOUBLE QUOTATION MARK}{n}\N{RIGHT DOUBLE QUOTATION MARK}" for n in items
@@ -46,6 +46,8 @@ def _cohort(file: "StudyFile") -> Iterator[str]:
     ends = ["the first event", *["death"] * bool(cohort.death)]
     ends += [*["loss to follow-up"] * bool(cohort.lost), "the administrative end of follow-up"]
     yield f"People were followed from baseline to the earliest of {joined(ends)}."
+    if cohort.death:
+        yield "Death before the event was a competing event."
     left = [*["had withdrawn"] * bool(cohort.withdrawn), "had the event on or before baseline"]
     left += ["had no usable dates or follow-up", *["lacked a score"] * bool(cohort.scores)]
     yield f"We excluded those who {', '.join(left[:-1])} or {left[-1]}."
@@ -96,7 +98,7 @@ def _estimate(release: Release, words: Wording) -> Iterator[str]:
         estimator = "Aalen\N{EN DASH}Johansen" if settings.competing else "Kaplan\N{EN DASH}Meier"
         competing = ", which allows for competing events" * bool(settings.competing)
         yield (
-            f"Risk by {joined(map(words.duration, settings.horizons))} was estimated among the "
+            f"Risk by {words.durations(settings.horizons)} was estimated among the "
             f"positives with the {estimator} estimator{competing}, assuming that censoring was "
             "independent of the outcome among them."
         )
@@ -105,10 +107,18 @@ def _estimate(release: Release, words: Wording) -> Iterator[str]:
     if settings.weights:
         yield f"People were weighted by {_quoted(settings.weights)}."
     if isinstance(settings.prevalence, float):
-        yield f"Cases and controls were rescaled to a prevalence of {share(settings.prevalence)}."
+        own = ", and within each subgroup to its own stated prevalence" * bool(release.by)
+        stated = percent(settings.prevalence)
+        yield f"Cases and controls were rescaled to a prevalence of {stated}{own}."
     for model, harm in settings.harm.items():
-        amount = f"the mean of {_quoted(harm)}" if isinstance(harm, str) else f"{harm:g}"
-        yield f"A harm of {amount} per person was subtracted for {_quoted(model)}."
+        if isinstance(harm, str):
+            yield (
+                f"For {_quoted(model)}, the mean of each person\N{RIGHT SINGLE QUOTATION MARK}s "
+                f"harm, {_quoted(harm)}, was subtracted, and its sampling error entered the "
+                "intervals."
+            )
+        else:
+            yield f"For {_quoted(model)}, a harm of {harm:g} per person was subtracted."
     if "Missing values" in release.tables["flow"]["step"].iloc[-1]:
         yield "People with a missing value were left out of every model."
 
@@ -118,24 +128,31 @@ def _uncertainty(release: Release) -> Iterator[str]:
     if release.replicates:
         strata = ", stratified by outcome" * bool(release.settings.prevalence)
         yield (
-            f"Pointwise {level} confidence intervals came from {release.replicates:,} bootstrap "
-            f"replicates{strata}, and were widened where few people were positive."
+            f"Pointwise {level} confidence intervals for net benefit were the percentiles of "
+            f"{release.replicates:,} bootstrap replicates{strata} (seed {release.bootstrap_seed}), "
+            "widened where few people decided the result."
         )
     else:
         yield (
-            f"Pointwise {level} confidence intervals came from infinitesimal-jackknife standard "
-            "errors, with a small-sample correction."
+            f"Pointwise {level} confidence intervals for net benefit came from "
+            "infinitesimal-jackknife standard errors, with a small-sample correction that adds a "
+            "notional best and worst outcome."
         )
-    if "band_low" in release.tables["curve"]:
-        yield f"Simultaneous {level} bands covered all thresholds at once."
+    if release.band_seed is not None:
+        yield (
+            f"Simultaneous {level} bands, which hold at all thresholds at once, came from "
+            f"simulating the estimates as correlated normal variables (seed {release.band_seed})."
+        )
     if release.comparisons:
         yield "Differences were paired, and the test trade-off was the reciprocal of a gain."
-    yield "Intervals took the predicted risks as fixed."
+    fixed = ["predicted risks", *["weights"] * bool(release.settings.weights)]
+    fixed += ["prevalence"] * bool(release.settings.prevalence)
+    yield f"Intervals took people as independent, and the {joined(fixed)} as fixed."
 
 
 def _others(release: Release) -> Iterator[str]:
     if "calibration" in release.tables:
-        weighted = ", weighted by the inverse probability of remaining uncensored"
+        weighted = ", both weighted by the inverse probability of remaining uncensored"
         yield (
             "Calibration was assessed by observed against expected risk, overall and by risk "
             "group, and accuracy by the area under the receiver operating characteristic curve "

@@ -12,13 +12,15 @@ import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from dca_surv.inputs.options import REFERENCES
+from dca_surv.present.style import strategy_name
 from dca_surv.present.summary import percent
 from dca_surv.study import sentences, wording
 from dca_surv.study.charts import MOST_PANELS, difference_name
+from dca_surv.study.disclosure import WITHHELD
 from dca_surv.study.exhibits import Exhibits
 from dca_surv.study.methods import rule_sentence
 from dca_surv.study.provenance import as_json
-from dca_surv.study.release import WITHHELD, Release
+from dca_surv.study.release import Release
 
 
 def page(
@@ -52,6 +54,7 @@ def page(
         horizons=release.settings.horizons or [None],
         words=words,
         wording=wording,
+        strategy=strategy_name,
         exhibits=Exhibits(release, words),
         named=named,
         stops=_stops(release),

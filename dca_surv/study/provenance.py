@@ -8,6 +8,7 @@ from pathlib import Path, PureWindowsPath
 from typing import TYPE_CHECKING, Any
 
 from dca_surv.inputs.options import listed
+from dca_surv.study.disclosure import WITHHELD
 from dca_surv.study.folder import checksum
 from dca_surv.study.release import Release
 
@@ -16,6 +17,8 @@ if TYPE_CHECKING:
 
 PATH_KEYS = ("data", "extract", "withdrawn", "scores")
 _PACKAGES = ("dca_surv", "numpy", "pandas", "numba", "pyarrow", "matplotlib")
+# Trying every ID against the checksum of a short list of withdrawals would name those people.
+_GUESSABLE_BYTES = 1000
 
 
 def input_checksums(inputs: Collection[Path]) -> list[dict[str, str]]:
@@ -23,7 +26,8 @@ def input_checksums(inputs: Collection[Path]) -> list[dict[str, str]]:
 
     def digest(path: Path) -> str:
         if not path.is_dir():
-            return checksum(path)
+            guessable = path.stat().st_size < _GUESSABLE_BYTES and path.suffix.lower() != ".toml"
+            return WITHHELD if guessable else checksum(path)
         files = sorted(each for each in path.rglob("*") if each.is_file())
         return checksum("".join(map(checksum, files)).encode())
 
@@ -66,6 +70,8 @@ def _curve_settings(release: Release) -> dict[str, Any]:
         "at": release.at if release.named else None,
         "compare": release.comparisons,
         "replicates": release.replicates,
+        "bootstrap_seed": release.bootstrap_seed,
+        "band_seed": release.band_seed,
         "min_count": release.rule.min_count,
     }
-    return {key: value for key, value in settings.items() if value}
+    return {key: value for key, value in settings.items() if value or value == 0}

@@ -1,6 +1,5 @@
 """Results to the frames that may leave. Tables, figures and text are all made from these."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
@@ -9,18 +8,17 @@ import numpy as np
 import pandas as pd
 
 from dca_surv.inputs.options import REFERENCES, Settings
+from dca_surv.models.calibration import Calibration
 from dca_surv.present.summary import few_thresholds
 from dca_surv.results.curve import DecisionCurve
+from dca_surv.study.cautions import warning_texts
 from dca_surv.study.cuts import Mask
-from dca_surv.study.disclosure import Rule
+from dca_surv.study.disclosure import WITHHELD, Rule
 from dca_surv.study.results import Results
-from dca_surv.study.selection import Selection, select
+from dca_surv.study.selection import Selection, means_shown, select
 
-WITHHELD = "withheld"
 _LABELS = ("model", "first", "second", "threshold", "risk_group", "horizon", "group", "status")
 _MOST_UNNAMED_THRESHOLDS = 3
-# Quoted names, and whole numbers that are not part of a word, a decimal or a percentage.
-_NAME_OR_COUNT = re.compile(r"""(?<!\w)(['"]).*?\1|(?<![\w.,])\d+(?:,\d{3})*(?![\w%]|[.,]\d)""")
 
 
 @dataclass(frozen=True)
@@ -30,6 +28,7 @@ class Release:
     Attributes:
         tables: By the names of their files. Those that do not apply are absent.
         at: The thresholds of the text, which `named` says that the user chose.
+        ungrouped: Whether some people are in the total and in no group.
         follow_up: The total and the median time, if they are known.
     """
 
@@ -41,7 +40,10 @@ class Release:
     comparisons: tuple[tuple[str, str], ...]
     by: tuple[str, ...]
     groups_withheld: bool
+    ungrouped: bool
     replicates: int | None
+    bootstrap_seed: int | None
+    band_seed: int | None
     follow_up: tuple[float, float] | None
     warnings: tuple[str, ...]
 
@@ -58,9 +60,7 @@ def release(results: Results, rule: Rule) -> Release:
         "ranges": _ranges(curve, shown.overall),
     }
     if results.calibration is not None:
-        tables["calibration"] = results.calibration.to_frame()
-        tables["risk_groups"] = _risk_groups(results.calibration.groups(), shown.risk_groups)
-        tables["risk_distribution"] = _merged_bars(results.calibration.distribution(), shown.bars)
+        tables |= _calibration_tables(results.calibration, shown, rule)
     if subgroups is not None and shown.groups:
         tables |= _subgroup_tables(subgroups, shown, results)
     _withhold_small_outcomes(tables, rule)
@@ -75,9 +75,12 @@ def release(results: Results, rule: Rule) -> Release:
         results.comparisons,
         () if subgroups is None else subgroups.settings.by,
         subgroups is not None and people < subgroups.n * horizons,
+        subgroups is not None and subgroups.n < curve.n,
         curve.replicates,
+        curve.bootstrap_seed,
+        curve.band_seed,
         None if times is None else (float(np.sum(times)), float(np.median(times))),
-        tuple(dict.fromkeys(_without_counts(text, rule) for text in results.warnings)),
+        warning_texts(results.warnings, results.inputs, rule),
     )
 
 
@@ -128,9 +131,17 @@ def _ranges(curve: DecisionCurve, shown: Mask) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=ranges.columns)
 
 
-def _risk_groups(groups: pd.DataFrame, lower: Mask) -> pd.DataFrame:
+def _calibration_tables(
+    calibration: Calibration, shown: Selection, rule: Rule
+) -> dict[str, pd.DataFrame]:
+    summary, groups, bars = calibration.to_frame(), calibration.groups(), calibration.distribution()
     # A model's last group is followed by the next model's first, whose lower cut is always shown.
-    return _withheld(groups, lower & np.append(lower[1:], True))
+    bounded = shown.risk_groups & np.append(shown.risk_groups[1:], True)
+    return {
+        "calibration": _withheld(summary.assign(status="ok"), means_shown(summary, bars, rule)),
+        "risk_groups": _withheld(groups, bounded & means_shown(groups, bars, rule)),
+        "risk_distribution": _merged_bars(bars, shown.bars),
+    }
 
 
 def _merged_bars(bars: pd.DataFrame, lower: Mask) -> pd.DataFrame:
@@ -213,10 +224,3 @@ def _illustrative(curve: pd.DataFrame) -> tuple[float, ...]:
     complete = curve[~curve["threshold"].isin(withheld)]
     few = few_thresholds(complete if len(complete) else curve, _MOST_UNNAMED_THRESHOLDS)
     return tuple(sorted(set(map(float, few[:_MOST_UNNAMED_THRESHOLDS]))))
-
-
-def _without_counts(warning: str, rule: Rule) -> str:
-    """A warning's counts cannot be set against the others, so under `min_count` none is shown."""
-    if (rule.min_count or 1) == 1:
-        return warning
-    return _NAME_OR_COUNT.sub(lambda found: found[0] if found[1] else f"[{WITHHELD}]", warning)

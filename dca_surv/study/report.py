@@ -41,7 +41,7 @@ def report(
 ) -> Path:
     """Write the report of results in hand, and return the path of its page.
 
-    No output holds an ID, or a number that describes fewer than five people. Whatever would is
+    No output holds an ID, or an estimate that describes fewer than five people. Whatever would is
     marked "withheld".
 
     Args:
@@ -53,7 +53,8 @@ def report(
             minus the first, or a lone model minus treat-all.
         subgroups: The same curve made with `by`.
         calibration: Of the same people and models.
-        cohort: What `curve` was made from, for the participant flow and follow-up.
+        cohort: What `curve` was made from, for the participant flow and, if the curve dropped
+            nobody, the length of follow-up.
         min_count: The smallest count, other than 0, that may be shown or derived by subtraction.
             21 forbids 1 to 20, and 1 shows every threshold.
         title: The page's heading.
@@ -79,6 +80,12 @@ def report(
             "as `subgroups`, beside it."
         )
     refuse_oversized_report(curve.settings)
+    sources = [Path(each).expanduser() for each in listed(inputs)]
+    for source in sources:
+        if not source.exists():
+            raise InputError(f"There is no file {str(source)!r}. Check `inputs`.")
+    # The cohort's years are the curve's only if it read that column, and kept everyone.
+    years = cohort.data["time"] if cohort and curve.settings.time == "time" else None
     results = Results(
         curve,
         check_at(at, curve.settings),
@@ -86,20 +93,16 @@ def report(
         subgroups,
         calibration,
         None if cohort is None else cohort.flow,
-        None if cohort is None else cohort.data["time"],
-        [str(getattr(warning, "message", warning)) for warning in listed(warnings)],
+        None if curve.n_dropped else years,
+        listed(warnings),
+        sources,
     )
-    sources = [Path(each).expanduser() for each in listed(inputs)]
-    for source in sources:
-        if not source.exists():
-            raise InputError(f"There is no file {str(source)!r}. Check `inputs`.")
     return publish(
         results,
         Path(out).expanduser(),
         None if min_count is None else whole_number(min_count, "min_count", 1),
         title,
-        time_unit or (None if cohort is None else "years"),
-        sources,
+        time_unit or (None if years is None else "years"),
     )
 
 
@@ -109,11 +112,10 @@ def publish(
     min_count: int | None,
     title: str | None,
     time_unit: str | None,
-    inputs: Sequence[Path],
     file: "StudyFile | None" = None,
 ) -> Path:
     """Make every output in memory, from released frames alone, and only then write."""
-    released = release(results, Rule(min_count))
+    released, inputs = release(results, Rule(min_count)), results.inputs
     words, alone = Wording.of(released, time_unit), is_page(out)
     figures = draw_figures(released, ("svg",) if alone else ("svg", "png"))
     record = provenance(released, file, input_checksums(inputs))

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from dca_surv.errors import InputError
@@ -24,7 +25,7 @@ class Results:
     Attributes:
         at: The thresholds that the user named, if any.
         flow: The steps before the analysis, as `Cohort.flow` has them.
-        times: The follow-up of the people in the flow's last step.
+        times: The follow-up of the people analysed.
     """
 
     curve: DecisionCurve
@@ -34,15 +35,16 @@ class Results:
     calibration: Calibration | None = None
     flow: "pd.DataFrame | None" = None
     times: Any = None
-    warnings: Sequence[str] = ()
+    warnings: Sequence[Any] = ()
+    inputs: Sequence[Path] = ()
 
     def __post_init__(self) -> None:
         curve, subgroups, calibration = self.curve, self.subgroups, self.calibration
         if subgroups is not None:
             of_curve = {n: getattr(self.settings, n) for n in ("by", "prevalence", "missing")}
-            like = replace(subgroups.settings, **of_curve), subgroups.replicates
-            if not subgroups.settings.by or like != (self.settings, curve.replicates):
-                refuse_mismatch("subgroups", "with `by` added")
+            same = replace(subgroups.settings, **of_curve) == self.settings
+            if not (same and subgroups.settings.by and _manner(subgroups) == _manner(curve)):
+                refuse_mismatch("subgroups", "bootstrap and bands included, with `by` added")
         if calibration is not None:
             of_curve = {n: getattr(self.settings, n) for n in ("thresholds", "edges", "harm")}
             same = replace(calibration.settings, **of_curve) == self.settings
@@ -65,6 +67,12 @@ class Results:
         models = list(self.settings.risks)
         pairs = (pair for pair in self.comparisons if set(pair) <= set(models))
         return [(models.index(first), models.index(second)) for first, second in pairs]
+
+
+def _manner(curve: DecisionCurve) -> tuple[Any, ...]:
+    """What the methods paragraph says once, for the overall curve and the groups' alike."""
+    rescaled = curve.settings.prevalence is not None
+    return rescaled, curve.replicates, curve.bootstrap_seed, curve.band_seed
 
 
 def refuse_mismatch(option: str, how: str) -> None:

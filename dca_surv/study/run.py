@@ -72,27 +72,25 @@ def run_study(path: PathLike, out: PathLike | None = None) -> Path:
     with _recorded() as raised:
         results = _analyse(study)
     unit = "years" if file.cohort else file.time_unit
-    results = replace(results, warnings=raised)
-    return publish(results, place, file.min_count, file.title, unit, study.inputs, file)
+    results = replace(results, warnings=raised, inputs=study.inputs)
+    return publish(results, place, file.min_count, file.title, unit, file)
 
 
 @contextmanager
-def _recorded() -> Iterator[list[str]]:
+def _recorded() -> Iterator[list[Any]]:
     """Collect the warnings for the report, whatever the filters, and then pass them on."""
-    texts: list[str] = []
+    raised: list[Any] = []
     try:
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", DataWarning)
-            yield texts
+            yield raised
     finally:
         # The subgroups' curve repeats the overall one's warnings, with slightly different risks.
         distinct: dict[str, warnings.WarningMessage] = {}
         for warning in caught:
             distinct.setdefault(re.sub(r"[\d.]+%", "", str(warning.message)), warning)
         for warning in distinct.values():
-            # Another library's warning may quote a participant or a path.
-            other = f"A library raised a {warning.category.__name__}. Its text was on the terminal."
-            texts.append(str(warning.message) if warning.category is DataWarning else other)
+            raised.append(warning)
             warnings.warn_explicit(
                 warning.message, warning.category, warning.filename, warning.lineno
             )

@@ -11,7 +11,7 @@ import pandas as pd
 from dca_surv.errors import InputError
 from dca_surv.estimate.compiled import Floats
 from dca_surv.results.curve import DecisionCurve
-from dca_surv.study.cuts import PEOPLE, Counted, Mask, containment, count_cuts, upper_parts
+from dca_surv.study.cuts import PEOPLE, Counted, Mask, amounts, containment, count_cuts, upper_parts
 from dca_surv.study.disclosure import (
     FEWEST_PEOPLE,
     Nesting,
@@ -22,6 +22,8 @@ from dca_surv.study.disclosure import (
     without_extremes,
 )
 from dca_surv.study.results import Results, refuse_mismatch
+
+_FEW_RISKS = 5
 
 
 @dataclass(frozen=True)
@@ -53,8 +55,11 @@ def select(results: Results, rule: Rule) -> Selection:
         [(part.horizon, part.model) for part in parts for _ in part.rows],
     )
     grid = nesting.grid
-    first = list(threshold_steps(grid, pairs, named, models_first=True))
-    later = list(threshold_steps(grid, pairs, _roundest_first(thresholds), models_first=False))
+    # Only a `min_count` guards the counts that could be solved from a paired standard error.
+    models, guarded = len(results.settings.risks), pairs if rule.min_count else []
+    tested = grid[:, : models + 2 * len(guarded)]
+    first = list(threshold_steps(tested, guarded, named, models_first=True))
+    later = list(threshold_steps(tested, guarded, _roundest_first(thresholds), models_first=False))
     first_bar = grid.size + sum(len(part.rows) for part in risk_groups)
     steps = chain(
         first,
@@ -72,6 +77,9 @@ def select(results: Results, rule: Rule) -> Selection:
             wanted = mask[place][named]
             mask[place] = without_extremes(mask[place], people, everyone)
             mask[place][named] = wanted
+        if not guarded:  # a difference describes the people whom just one of the two flags
+            both, either = (population.cuts[:, models + k :: 2, :, [PEOPLE]] for k in (0, 1))
+            mask[:, models:] = rule.allows(either - both).repeat(2, axis=1)
         return mask
 
     groups = {}
@@ -96,6 +104,20 @@ def select(results: Results, rule: Rule) -> Selection:
             mask[part.rows[0]] = True  # the cut under the lowest is everyone
             start += len(part.rows)
     return Selection(trimmed(shown, whole), groups, *masks)
+
+
+def means_shown(frame: pd.DataFrame, bars: pd.DataFrame, rule: Rule) -> Mask:
+    """Which rows of a calibration table may keep their means.
+
+    Where a model gives only a few different risks, as a yes/no test does, its mean risk, Brier
+    score and AUC can be solved for the people and the events at each.
+    """
+    keys, shown = [key for key in ("model", "horizon") if key in bars], np.ones(len(frame), bool)
+    for labels, own in bars[bars["n"] > 0].groupby(keys):
+        counts = amounts(own["n"], own[["events"]].to_numpy(float))
+        if len(own) <= _FEW_RISKS and not rule.allows(counts).all():
+            shown &= (frame[keys] != labels).any(axis=1).to_numpy()
+    return shown
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,8 @@ import pandas as pd
 from markupsafe import Markup
 
 from dca_surv.present.summary import percent
-from dca_surv.study.release import WITHHELD, Release
+from dca_surv.study.disclosure import WITHHELD
+from dca_surv.study.release import Release
 from dca_surv.study.wording import Wording, absent, at_horizon, count, figures, joined, share
 
 _ACTIONS = {"treat_all": "treating everyone", "treat_none": "treating no one"}
@@ -59,7 +60,7 @@ def threshold_sentences(
         items = Markup(" ").join(Markup('<span class="item">{}</span>').format(p) for p in parts)
         sentences = [Markup("Net benefit per 1,000 people is: {}").format(items)]
     caveats = {
-        "sparse": "Few people are flagged by {}, so the estimate is unstable.",
+        "sparse": "For {}, the estimate rests on few people and is unstable.",
         "not_estimable": "Follow-up is too short to estimate it for {}.",
         WITHHELD: "It is withheld for {}, since it would give away a small count.",
     }
@@ -74,7 +75,8 @@ def _comparison(row: Any, release: Release, words: Wording) -> Markup:
     first, second = _name(row.first), _name(row.second)
     lead = Markup("The paired difference, {} minus {}, is").format(first, second)
     if reason := absent(row.status):
-        return Markup("{} {}.").format(lead, reason)
+        why = ", since it or its interval would give away a small count" * (reason == WITHHELD)
+        return Markup("{} {}{}.").format(lead, reason, why)
     verdict = Markup("the interval includes zero")
     if row.ci_low > 0 or row.ci_high < 0:
         verdict = Markup("this favours {}").format(first if row.ci_low > 0 else second)
@@ -84,16 +86,17 @@ def _comparison(row: Any, release: Release, words: Wording) -> Markup:
         words.interval,
         words.limits(row),
         verdict,
-        ", but few people are flagged" * (row.status == "sparse"),
+        ", but it rests on few people" * (row.status == "sparse"),
     )
     if pd.isna(row.test_tradeoff) or row.first in _ACTIONS:
         return text
     harm = " beyond the harm already subtracted" * bool({row.first} & set(release.settings.harm))
     tradeoff = Markup(
-        " The test trade-off is {}: that many people are assessed with {} for each net true "
+        " {} test trade-off is {}: that many people are assessed with {} for each net true "
         "positive gained{}."
     )
-    return text + tradeoff.format(figures(row.test_tradeoff, 2), first, harm)
+    opening = "The" if row.ci_low > 0 else "If the estimated gain is real, the"
+    return text + tradeoff.format(opening, figures(row.test_tradeoff, 2), first, harm)
 
 
 def range_sentence(release: Release, horizon: float | None) -> Markup:

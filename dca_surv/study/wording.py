@@ -1,7 +1,7 @@
 """Numbers and names as the report writes them."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 from dca_surv.present.summary import percent
-from dca_surv.study.release import WITHHELD, Release
+from dca_surv.study.disclosure import WITHHELD
+from dca_surv.study.release import Release
 
 MINUS, DASH = "\N{MINUS SIGN}", "\N{EM DASH}"
-_REFERENCES = {"treat_all": "Treat all", "treat_none": "Treat none"}
 
 
 def number(value: Any, decimals: int = 1) -> str:
@@ -31,10 +31,6 @@ def figures(value: float, significant: int = 3) -> str:
 
 def share(value: float) -> str:
     return DASH if pd.isna(value) else f"{figures(100 * value) if value else 0}%"
-
-
-def strategy(name: str) -> str:
-    return _REFERENCES.get(name, name)
 
 
 def joined(parts: Iterable[str]) -> str:
@@ -86,3 +82,10 @@ class Wording:
         if self.time_unit is None:
             return f"time {time:,.10g}"
         return f"{time:,.10g} {self.time_unit.removesuffix('s') if time == 1 else self.time_unit}"
+
+    def durations(self, times: Sequence[float]) -> str:
+        """As in "5 and 10 years"."""
+        if len(times) == 1:
+            return self.duration(times[0])
+        numbers = joined(f"{time:,.10g}" for time in times)
+        return f"times {numbers}" if self.time_unit is None else f"{numbers} {self.time_unit}"

@@ -97,7 +97,12 @@ BINARY = {"time": None, "horizon": None}
         (BINARY, ["counted as no event"], ["Kaplan", "Aalen", "censor"]),
         ({"replicates": "30", "level": "0.9"}, ["90%", "30 bootstrap"], ["jackknife", "95%"]),
         ({"bands": "true", "weights": '"age"'}, ["Simultaneous", "weighted by “age”"], ["harm"]),
-        ({"harm": "{polygenic = 0.002}", "min_count": "21"}, ["0.002", "1 to 20"], ["groups of"]),
+        (
+            {"harm": "{polygenic = 0.002}", "min_count": "21"},
+            ["0.002", "1 to 20"],
+            ["its sampling"],
+        ),
+        ({"harm": "{polygenic = 'true_risk'}"}, ["“true_risk”", "its sampling"], ["groups of"]),
         (
             BINARY
             | {
@@ -105,7 +110,7 @@ BINARY = {"time": None, "horizon": None}
                 "by": '"sex"',
                 "subgroups.prevalence": "{female=0.1,male=0.2}",
             },
-            ["prevalence of 15.0%", "groups of “sex”"],
+            ["prevalence of 15%, and within each", "groups of “sex”"],
             ["Aalen"],
         ),
         (
@@ -157,10 +162,11 @@ def test_the_demo_needs_no_extra_and_writes_no_id(tmp_path):
     assert not ids & set(re.findall(r"(?<![\w.+/])\d{7}(?![\w.+/])", written.decode()))
 
 
-def test_the_demo_keeps_a_study_file_that_is_not_its_own(tmp_path):
-    (tmp_path / "study.toml").write_text("mine")
+@pytest.mark.parametrize("name", ["study.toml", "simulated_extract.csv", "simulated_risks.csv"])
+def test_the_demo_keeps_a_file_that_is_not_its_own(tmp_path, name):
+    (tmp_path / name).write_text("mine")
     result = CliRunner().invoke(main, ["demo", "--out", str(tmp_path)])
-    assert (result.exit_code, (tmp_path / "study.toml").read_text()) == (1, "mine")
+    assert (result.exit_code, contents(tmp_path)) == (1, {Path(name): b"mine"})
 
 
 def test_the_example_runs_from_any_folder(no_figures, tmp_path, monkeypatch):
@@ -191,6 +197,7 @@ def test_results_of_different_analyses_are_refused(people, tmp_path):
     other_people = dca.simulate_cohort(len(people), risk=0.15, seed=2)
     for options, message in [
         ({"subgroups": curve(by="sex", horizon=9)}, "`subgroups` is not of the same"),
+        ({"subgroups": curve(by="sex").bands()}, "`subgroups` is not of the same"),
         ({"subgroups": curve()}, "`subgroups` is not of the same"),
         ({"subgroups": curve(other_people, by="sex")}, "`subgroups` is not of the same"),
         ({"calibration": dca.calibration(people[1:], "clinical", **OUTCOME)}, "`calibration`"),
@@ -201,6 +208,50 @@ def test_results_of_different_analyses_are_refused(people, tmp_path):
             dca.report(curve(), tmp_path / "out", **options)
     with pytest.raises(dca.InputError, match="as `subgroups`"):
         dca.report(curve(by="sex"), tmp_path / "out")
+    binary = {"time": None, "horizon": None}
+    rescaled = curve(by="sex", prevalence={"female": 0.1, "male": 0.2}, **binary)
+    with pytest.raises(dca.InputError, match="`subgroups` is not of the same"):
+        dca.report(curve(**binary), tmp_path / "out", subgroups=rescaled)
+
+
+def test_a_report_records_the_curves_seeds(no_figures, people, tmp_path):
+    curve = dca.decision_curve(people, "clinical", thresholds=0.1, **OUTCOME)
+    page = dca.report(curve.bootstrap(20, seed=0).bands(seed=8), tmp_path)
+    settings = json.loads((tmp_path / "provenance.json").read_text("utf-8"))["settings"]
+    assert (settings["bootstrap_seed"], settings["band_seed"]) == (0, 8)
+    assert re.search(r"replicates \(seed 0\).*bands.*\(seed 8\)", section(page, "methods"))
+
+
+def test_follow_up_is_given_only_for_the_people_and_times_analysed(no_figures, tmp_path):
+    data = pd.DataFrame({"time": [2.0] * 30 + [9.0] * 20, "event": [1, 0] * 25, "all": 0.5})
+    data = data.assign(some=data["all"].mask(data.index < 20), days=365 * data["time"])
+    flow = pd.DataFrame({"step": ["all"], "remaining": [50]})
+
+    def said(risk, time):
+        curve = dca.decision_curve(data, risk, "event", time=time, horizon=3, missing="drop")
+        page = dca.report(curve, tmp_path, cohort=dca.Cohort(data, flow, pd.DataFrame(), {}))
+        return section(page, "participants")
+
+    assert "was 2.00 years, and the total was 240 person-years" in said("all", "time")
+    assert "median" not in said("some", "time")
+    assert "years" not in said("all", "days")
+
+
+def test_a_short_input_gives_away_neither_its_ids_nor_its_folder(no_figures, tmp_path):
+    for name in ("data", "examples"):
+        shutil.copytree(ROOT / name, tmp_path / name)
+    path, withdrawn = tmp_path / "examples/study.toml", tmp_path / "data/simulated_withdrawn.csv"
+    path.write_text(
+        path.read_text().split("[add_score]")[0].replace("seed = 0", "risks='clinical'")
+    )
+    page = dca.run_study(path)
+    written = b"".join(contents(page.parent).values()).decode()
+    digests = [hashlib.sha256(each.read_bytes()).hexdigest() for each in (path, withdrawn)]
+    assert [digest in written for digest in digests] == [True, False]
+    withdrawn.write_text("")
+    with pytest.warns(dca.DataWarning, match="lists nobody"):
+        page = dca.run_study(path)
+    assert section(page, "warnings").startswith("Warnings simulated_withdrawn.csv lists nobody")
 
 
 def test_names_stay_text(people, tmp_path):

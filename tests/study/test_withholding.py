@@ -103,12 +103,35 @@ class TestTables:
         assert not result["excluded"].between(1, 20).any()
 
     def test_a_warning_loses_its_counts_and_keeps_its_names(self, tmp_path):
-        warning = "3 of the extract's 1,204 rows in 'week 12' have a risk of 7.25%, or 9%."
-        written(bands((0.15, 50, 250)), tmp_path, warnings=[warning], min_count=21)
-        kept = (
-            "[withheld] of the extract's [withheld] rows in 'week 12' have a risk of 7.25%, or 9%."
-        )
-        assert kept.replace("'", "&#39;") in all_text(tmp_path)
+        warning = "{} of the extract's {} rows in 'week 12' have {} risk: pass 1 - survival."
+        raised = [warning.format(1, "1,204", "0.25%"), FutureWarning("Row AB12 is odd")]
+        written(bands((0.15, 50, 250)), tmp_path, warnings=raised, min_count=21)
+        text = all_text(tmp_path).replace("&#39;", "'")
+        assert warning.format(*["[withheld]"] * 3) in text
+        assert ("FutureWarning" in text, "AB12" in text) == (True, False)
+
+    @pytest.mark.parametrize(("positive", "status"), [((9, 30), "withheld"), ((21, 30), "ok")])
+    def test_the_accuracy_of_a_yes_no_test_is_its_counts(self, tmp_path, positive, status):
+        """Its mean risk is the positives over n, and its Brier score the errors over n."""
+        data = bands((0, 60, 900), (1, *positive))
+        calibration = dca.calibration(data, "risk", "event")
+        row = written(data, tmp_path, calibration=calibration, min_count=21)["calibration"].iloc[0]
+        assert row["status"] == status
+        assert row.drop(["model", "status"]).isna().all() == (status == "withheld")
+
+    @pytest.mark.parametrize(
+        ("only_b", "min_count", "status"),
+        [(4, None, "ok"), (3, None, "withheld"), (4, 5, "withheld")],
+    )
+    def test_a_difference_describes_those_flagged_by_one_model(
+        self, tmp_path, only_b, min_count, status
+    ):
+        rows = {(0.1, 0.1): 200, (0.5, 0.5): 100, (0.5, 0.1): 1, (0.1, 0.5): only_b}
+        data = pd.DataFrame(np.repeat(list(rows), list(rows.values()), axis=0), columns=["a", "b"])
+        data["event"] = data.index % 3 == 0
+        curve = dca.decision_curve(data, ["a", "b"], "event", thresholds=0.3)
+        dca.report(curve, tmp_path, min_count=min_count)
+        assert pd.read_csv(tmp_path / "tables/differences.csv")["status"].item() == status
 
 
 def test_no_file_depends_on_what_is_withheld(tmp_path):
