@@ -33,7 +33,12 @@ def difference_name(index: int, prefix: str = "") -> str:
 
 
 def _drawings(release: Release) -> dict[str, Callable[[], Any]]:
-    tables, level = release.tables, release.settings.level
+    tables, level = dict(release.tables), release.settings.level
+    for name, frame in release.tables.items():
+        if "group" in frame:  # a figure's file has no caption to say what "1" is
+            tables[name] = frame.assign(
+                group=f"{', '.join(release.by)}: " + frame["group"].map(str)
+            )
 
     def curve(table: str, kind: str) -> Callable[[], Any]:
         return partial(plot_curve, _drawable(tables[table]), kind, level=level)

@@ -11,6 +11,7 @@ from dca_surv.errors import InputError
 from dca_surv.present.writing import refuse_overwrite
 
 PAGE, RECORD = "report.html", "provenance.json"
+_DRAFT = ".draft-"
 _OUTPUT_NAME = re.compile(r"report\.html|(tables|figures)/\w+\.(csv|svg|png)", re.ASCII)
 
 
@@ -29,6 +30,11 @@ def replaceable(folder: Path, names: Iterable[str], inputs: Collection[Path]) ->
     for source in inputs:
         if source.is_dir() and folder.resolve().is_relative_to(source.resolve()):
             raise InputError(f"{folder} is within the input {source}. Write somewhere else.")
+    for draft in folder.glob(f"{_DRAFT}*"):  # hidden, so it would be exported unchecked
+        raise InputError(
+            f"{draft} is from a run that is writing now, or was killed while writing. If it was "
+            "killed, take any earlier results that you need from it, and delete it."
+        )
     earlier = _earlier_outputs(folder)
     present = [name for name in dict.fromkeys([*earlier, *names]) if (folder / name).exists()]
     refuse_overwrite([folder / name for name in present], inputs)
@@ -48,8 +54,8 @@ def write_folder(folder: Path, files: Mapping[str, bytes], inputs: Collection[Pa
     try:
         old = replaceable(folder, files, inputs)
         folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".draft-", dir=folder) as draft:
-            moves = [(folder / name, Path(draft, f"old-{k}")) for k, name in enumerate(old)]
+        with tempfile.TemporaryDirectory(prefix=_DRAFT, dir=folder) as draft:
+            moves = [(folder / name, Path(draft, f"old-{Path(name).name}")) for name in old]
             for index, (name, content) in enumerate(files.items()):
                 Path(draft, str(index)).write_bytes(content)
                 (folder / name).parent.mkdir(exist_ok=True)

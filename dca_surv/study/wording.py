@@ -58,9 +58,12 @@ class Wording:
     @staticmethod
     def of(release: Release, time_unit: str | None) -> "Wording":
         # Enough decimals, per 1,000, to tell the ends of a typical interval from its middle.
-        rows = release.tables.get("differences", release.tables["curve"])
-        widths = (rows["ci_high"] - rows["ci_low"])[rows["threshold"].isin(release.at)]
-        typical = 1000 * widths[widths > 0].median() if (widths > 0).any() else 1
+        def width(rows: pd.DataFrame) -> float:
+            widths = (rows["ci_high"] - rows["ci_low"])[rows["threshold"].isin(release.at)]
+            return 1000 * float(widths[widths > 0].median()) if (widths > 0).any() else 1
+
+        names = {"curve", "differences"} & set(release.tables)
+        typical = min(width(release.tables[name]) for name in names)
         decimals = int(np.clip(np.ceil(-np.log10(typical / 4)), 1, 4))
         return Wording(decimals, f"{percent(release.settings.level)} CI", time_unit)
 

@@ -47,6 +47,16 @@ def test_the_answer_of_the_worked_example(no_figures, tmp_path):
     assert "highest estimated net benefit is that of polygenic from 5% to 20%." in answer
 
 
+def test_a_rare_outcome_keeps_its_digits_when_the_difference_is_withheld(no_figures, tmp_path):
+    rows = [(0.5, 0.5, 1), (0.5, 0.5, 0), (0.5, 0, 0), (0, 0.5, 0), (0, 0, 0)]
+    people = np.repeat(rows, [40, 90, 1, 1, 10**6 - 132], axis=0)
+    data = pd.DataFrame(people, columns=["a", "b", "event"])
+    curve = dca.decision_curve(data, ["a", "b"], "event", thresholds=0.1)
+    answer = section(dca.report(curve, tmp_path, at=0.1), "answer")
+    assert "per 1,000 people is 0.030 (" in answer  # (40 - 91 / 9) per million
+    assert "b minus a, is withheld" in answer
+
+
 def test_the_tables_are_the_librarys(no_figures, study, people):
     page = dca.run_study(study(by='"sex"', min_count="1", at="0.075"))
     options = OUTCOME | {"risks": ["clinical", "polygenic"]}
@@ -267,7 +277,7 @@ def test_names_stay_text(people, tmp_path):
     assert list(table(page, "curve")["model"].unique()[:3]) == [names[0], "'=1+1", names[2]]
     assert set(table(page, "subgroup_curve")["group"]) == {"'@<i>x", "'+$y$"}
     drawn = html.unescape((tmp_path / "figures/subgroup_curves.svg").read_text("utf-8"))
-    assert all(f"{name}</text>" in drawn for name in [*names, "+$y$"])
+    assert all(f"{name}</text>" in drawn for name in [*names, "site: +$y$"])
 
 
 @pytest.mark.usefixtures("no_figures")
@@ -287,6 +297,11 @@ class TestTheFolder:
         with pytest.raises(dca.InputError, match="is not from a report"):
             dca.run_study(study(), tmp_path / "out")
         assert contents(tmp_path / "out") == {Path(name): b"mine"}
+
+    def test_a_killed_runs_hidden_files_do_not_pass_unnoticed(self, study):
+        (dca.run_study(study()).parent / ".draft-abc").mkdir()
+        with pytest.raises(dca.InputError, match="killed while writing"):
+            dca.run_study(study(min_count="21"))
 
     def test_an_edited_table_is_never_replaced(self, study):
         (dca.run_study(study()).parent / "tables/curve.csv").write_text("annotated")
