@@ -139,7 +139,7 @@ class TextFile:
 
 
 class _LineCount:
-    """Counts the lines of a stream as its blocks pass by."""
+    """Counts line feeds as blocks pass by. Other line ends miscount, which only costs a check."""
 
     def __init__(self) -> None:
         self.has_quotes = False
