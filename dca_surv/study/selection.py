@@ -82,18 +82,20 @@ def select(results: Results, rule: Rule) -> Selection:
             mask[:, models:] = rule.allows(either - both).repeat(2, axis=1)
         return mask
 
-    groups = {}
+    overall, groups = trimmed(shown, whole), {}
     if results.subgroups is not None:
         counted = _counted(results.subgroups, results)
         if (reduce(Counted.without, counted, whole).cuts < 0).any():
             refuse_mismatch("subgroups", "with `by` added")
         # Each group keeps to the thresholds of the one before. Subtracting groups from the total
         # then gives only steps of the remaining people, which are tested alongside.
-        eligible = shown[: grid.size]
+        # The trimming is passed on too, or one group's rows would resume at another's extreme.
+        eligible = overall.ravel()
         for index, rest in groups_shown(whole, counted, rule):
             populations = [_flat(counted[index]), _flat(rest)]
             eligible = admitted([*first, *later], populations, nesting, rule, eligible)
-            groups[index] = trimmed(eligible, counted[index])
+            groups[index] = trimmed(eligible, counted[index]) & trimmed(eligible, rest)
+            eligible = groups[index].ravel()
 
     start = grid.size
     masks = [np.zeros(sum(len(part.rows) for part in kind), bool) for kind in (risk_groups, bars)]
@@ -103,7 +105,7 @@ def select(results: Results, rule: Rule) -> Selection:
             mask[part.rows] = without_extremes(own, part.amounts[:, PEOPLE], curve.n)
             mask[part.rows[0]] = True  # the cut under the lowest is everyone
             start += len(part.rows)
-    return Selection(trimmed(shown, whole), groups, *masks)
+    return Selection(overall, groups, *masks)
 
 
 def means_shown(frame: pd.DataFrame, bars: pd.DataFrame, rule: Rule) -> Mask:
@@ -116,7 +118,7 @@ def means_shown(frame: pd.DataFrame, bars: pd.DataFrame, rule: Rule) -> Mask:
     for labels, own in bars[bars["n"] > 0].groupby(keys):
         counts = amounts(own["n"], own[["events"]].to_numpy(float))
         if len(own) <= _FEW_RISKS and not rule.allows(counts).all():
-            shown &= (frame[keys] != labels).any(axis=1).to_numpy()
+            shown &= (frame[keys] != list(labels)).any(axis=1).to_numpy()
     return shown
 
 

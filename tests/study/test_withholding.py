@@ -56,6 +56,17 @@ class TestTables:
         assert shown(written(data, tmp_path, at=0.1)) == [0.1]
         assert shown(written(data, tmp_path, min_count=1)) == [0.1, 0.2, 0.3, 0.4]
 
+    @pytest.mark.parametrize("others", [(9, 30), (90, 300)])
+    def test_nor_by_where_another_groups_rows_resume(self, tmp_path, others):
+        def tables(highest):
+            own = bands((0.05, 20, 80), (0.15, 20, 80), (highest, 1, 0)).assign(site="a")
+            rest = bands((0.05, *others), (0.15, *others)).assign(site="b")
+            grid = np.arange(1, 9) / 10
+            found = written(pd.concat([own, rest]), tmp_path, grid, by="site", at=0.1)
+            return found["subgroup_curve"]["status"].tolist()
+
+        assert tables(0.55) == tables(0.65)
+
     @pytest.mark.parametrize("min_count", [None, 1, 21])
     def test_a_household_id_as_the_group_names_nobody(self, tmp_path, min_count):
         data = bands((0.05, 25, 100), (0.45, 25, 30))
