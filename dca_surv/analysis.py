@@ -3,8 +3,6 @@
 from collections.abc import Hashable, Iterable, Mapping
 from typing import Any, Literal
 
-import numpy as np
-
 from dca_surv.errors import InputError
 from dca_surv.inputs.groups import refuse_groups_of_one
 from dca_surv.inputs.options import check_settings
@@ -92,8 +90,7 @@ def decision_curve(
         level=level,
     )
     cohort = read_people(data, settings)
-    if cohort.people.group is not None:
-        refuse_groups_of_one(np.bincount(cohort.people.group, cohort.people.count))
+    refuse_groups_of_one(cohort.group_sizes())
     panels = build_panels(cohort, settings)
     warn_if_implausible(cohort, panels, settings)
     return DecisionCurve(settings, cohort.kept, cohort.length - cohort.kept, panels)

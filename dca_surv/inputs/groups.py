@@ -1,6 +1,8 @@
 """Subgroup columns to a code per person and a label per group."""
 
 import re
+import unicodedata
+from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, TypeAlias
 
@@ -16,6 +18,7 @@ Group: TypeAlias = tuple[Hashable, ...]  # a value for each column in `by`
 _FEW_VALUES = (
     "`by` takes columns with few values, such as sex or centre, not an ID or a measurement."
 )
+_GENOTYPE = re.compile(r"(([a-z])/?\2 ?)+")  # AA, Aa and aa are different groups
 _PLAIN_NUMBER = re.compile(r"-?(0|[1-9]\d{0,14})(\.(0|\d*[1-9]))?")
 
 
@@ -25,7 +28,7 @@ def refuse_too_many_groups(count: int) -> None:
 
 def refuse_groups_of_one(sizes: NDArray[Any]) -> None:
     """In a small cohort an ID column is under the limit, and its groups would be people."""
-    alone, groups = np.count_nonzero(sizes == 1), np.count_nonzero(sizes)
+    alone, groups = int(np.count_nonzero(sizes == 1)), int(np.count_nonzero(sizes))
     if alone > max(2, groups // 2):
         raise InputError(f"{alone:,} of the {groups:,} groups hold one person. {_FEW_VALUES}")
 
@@ -76,6 +79,26 @@ def group_label(group: Group) -> Hashable:
     """A single column's own value, or several columns' values joined."""
     tidy = tuple(map(_tidy, group))
     return tidy[0] if len(tidy) == 1 else ", ".join(map(str, tidy))
+
+
+def in_one_spelling(groups: Sequence[Group], sizes: NDArray[Any]) -> list[Group]:
+    """The groups, with labels that differ only in letter case or spacing spelt the commonest way."""
+
+    def key(label: Hashable) -> Hashable:
+        if not isinstance(label, str):
+            return label
+        folded = " ".join(unicodedata.normalize("NFKC", label).casefold().split())
+        return label if _GENOTYPE.fullmatch(folded) else folded
+
+    def respelt(labels: Sequence[Hashable]) -> list[Hashable]:
+        people: Counter[Hashable] = Counter()
+        for label, size in zip(labels, sizes.tolist(), strict=True):
+            people[label] += size
+        rarest_first = sorted(people, key=lambda label: (people[label], str(label)))
+        usual = {key(label): label for label in rarest_first}
+        return [usual[key(label)] for label in labels]
+
+    return list(zip(*map(respelt, zip(*groups, strict=True)), strict=True))
 
 
 def as_typed(groups: Sequence[Group]) -> tuple[Group, ...]:

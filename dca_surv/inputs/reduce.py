@@ -12,7 +12,13 @@ from dca_surv.estimate.compiled import Floats, Integers
 from dca_surv.estimate.people import People, concatenated, extended, merged
 from dca_surv.estimate.ranks import distinct
 from dca_surv.estimate.tally import risk_bins
-from dca_surv.inputs.groups import Group, as_typed, refuse_too_many_groups, stated_order
+from dca_surv.inputs.groups import (
+    Group,
+    as_typed,
+    in_one_spelling,
+    refuse_too_many_groups,
+    stated_order,
+)
 from dca_surv.inputs.options import Settings
 from dca_surv.inputs.problems import Problem, joined, refuse
 from dca_surv.inputs.profile import Profile, profile
@@ -51,15 +57,25 @@ class Reduced:
     problems: tuple[Problem, ...]
     merge_at: float = 0
 
+    def group_sizes(self) -> NDArray[Any]:
+        if self.people.group is None:
+            return np.array([self.kept])
+        return np.bincount(self.people.group, self.people.count, len(self.groups))
+
 
 def read_people(data: Any, settings: Settings) -> Reduced:
     """Check and reduce `data`, or refuse it."""
     whole = _from_dask(data, settings) if is_dask(data) else _from_batches(data, settings)
     refuse(whole.problems, whole.length)
     refuse_unusable(settings, whole.length, whole.kept, whole.weight, whole.longest)
-    if settings.by and is_text_file(data):
-        return replace(whole, groups=as_typed(whole.groups))
-    return whole
+    return _with_tidy_groups(whole, is_text_file(data)) if settings.by else whole
+
+
+def _with_tidy_groups(whole: Reduced, from_text: bool) -> Reduced:
+    spelt = in_one_spelling(whole.groups, whole.group_sizes())
+    groups = tuple(dict.fromkeys(spelt))
+    people = _regrouped(replace(whole, groups=tuple(spelt)), groups)
+    return replace(whole, people=people, groups=as_typed(groups) if from_text else groups)
 
 
 def _from_batches(data: Any, settings: Settings) -> Reduced:

@@ -62,6 +62,8 @@ def test_a_group_with_too_little_follow_up_does_not_stop_the_others():
         (["10", "9", " 9"], ["9", "10"]),
         (["007", "7", "7.0"], ["7", "7.0", "007"]),
         ([("f", 1), ("m", 1), ("f", 2)], ["f, 1", "f, 2", "m, 1"]),
+        (["Leeds", "LEEDS ", "Leeds"], ["Leeds"]),
+        (["aa", "Aa", "AA"], ["AA", "Aa", "aa"]),
         ([2.0, 1.0, 1.5], [1, 1.5, 2]),
         (pd.Categorical(["old", "young", "old"], ["young", "mid", "old"], True), ["young", "old"]),
         (pd.Categorical(["5", "7", "5"], list(map(str, range(2000)))), ["5", "7"]),
