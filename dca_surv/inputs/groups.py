@@ -82,7 +82,7 @@ def group_label(group: Group) -> Hashable:
 
 
 def in_one_spelling(groups: Sequence[Group], sizes: NDArray[Any]) -> list[Group]:
-    """The groups, with labels that differ only in letter case or spacing spelt the commonest way."""
+    """The groups, with labels that differ only in case or spacing spelt the commonest way."""
 
     def key(label: Hashable) -> Hashable:
         if not isinstance(label, str):
