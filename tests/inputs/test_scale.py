@@ -57,6 +57,7 @@ def assert_same_results(found, expected):
 @pytest.fixture
 def small_batches(monkeypatch):
     monkeypatch.setattr("dca_surv.inputs.files._BATCH_ROWS", 250)
+    monkeypatch.setattr("dca_surv.inputs.reduce._MOST_DAYS", 20)
 
 
 @pytest.mark.parametrize("options", OPTIONS)

@@ -70,3 +70,12 @@ def test_groups_without_a_result_do_not_stop_the_others():
 def test_unusable_numbers_of_replicates(replicates):
     with pytest.raises(dca.InputError, match="replicates"):
         curve_of(random_cohort(0)).bootstrap(replicates)
+
+
+@pytest.mark.parametrize("terminal", [True, False])
+def test_progress_shows_only_on_a_terminal(terminal, capsys, monkeypatch):
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.setattr("sys.stderr.isatty", lambda: terminal)
+    curve_of(random_cohort(0)).bootstrap(20)
+    printed = capsys.readouterr()
+    assert ("Bootstrap" in printed.err, printed.out) == (terminal, "")
