@@ -59,7 +59,7 @@ def test_the_control_shows_the_tables_numbers_and_nothing_is_fetched(browser, re
     page, requests, errors = browser.new_page(), [], []
     page.on("request", lambda request: requests.append(request.url))
     page.on("console", lambda message: errors.append(message.text))  # a blocked load is logged
-    page.on("pageerror", errors.append)
+    page.on("pageerror", lambda error: errors.append(error))
     page.goto(report.as_uri())
     slider, label = page.get_by_role("slider"), page.locator("#threshold-label")
     assert label.inner_text() == "10%"
