@@ -2,7 +2,7 @@
 
     python benchmarks/intervals.py [--cohorts 2000] [--plentiful-cohorts 10000]
 
-Prints the table in docs/methods.md. It takes about half an hour on two cores.
+Prints the table in docs/methods.md. It takes about an hour on two cores.
 """
 
 import argparse

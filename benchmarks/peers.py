@@ -56,7 +56,7 @@ def beside_dcurves(work, data, target, timed=True, repeats=1):
     def theirs():
         results.append(dcurves.dca(data, "event", MODELS, THRESHOLDS, **peer_options))
 
-    own, peer = seconds(lambda: ours(data, options), 51), seconds(theirs, repeats)
+    own, peer = seconds(lambda: ours(data, options), 301), seconds(theirs, repeats)
     expected = results[0]["net_benefit"].to_numpy(float)
     given = ~np.isnan(expected)
     found = ours(data, options).to_frame()["net_benefit"].to_numpy()
@@ -118,12 +118,12 @@ if __name__ == "__main__":
     ]:
         report(work, seconds(task, repeats), peer, target)
     curve = ours(days)
-    paired = seconds(lambda: curve.compare(*MODELS).to_frame(), 51)
+    paired = seconds(lambda: curve.compare(*MODELS).to_frame(), 301)
     report("Comparison", paired, own, 1, "its curve")
     report("1,000 models, each against one", many_models(days), peer, 1)
 
     arrays = [days[name].to_numpy() for name in COLUMNS]
-    one_pass = seconds(lambda: [array.sum() for array in arrays], 51)
+    one_pass = seconds(lambda: [array.sum() for array in arrays], 301)
     print(
         f"\nSumming the four columns takes {shown(one_pass)}; a curve {own / one_pass:.0f}x that."
     )

@@ -1,8 +1,9 @@
-"""What a fresh process pays: the imports, and the first call with its compilation.
+"""What a fresh process pays: the imports, the first call with its compilation, and the demo.
 
 python benchmarks/startup.py
 """
 
+import os
 import statistics
 import tempfile
 
@@ -41,3 +42,9 @@ if __name__ == "__main__":
     cold, cached = map(statistics.median, zip(*(first_calls() for _ in range(3)), strict=True))
     row("First call ever, compiling", shown(cold), "", "6 s")
     row("First call of a later process", shown(cached), "", "")
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ["NUMBA_CACHE_DIR"] = os.environ["MPLCONFIGDIR"] = folder
+        demo = seconds(lambda: command_line("demo", "--out", folder))
+        row("`dca-surv demo`, compiling", shown(demo), "", "60 s")
+        study = seconds(lambda: command_line("run", f"{folder}/study.toml"), 3)
+        row("`dca-surv run` on the demo's study", shown(study), "", "")
