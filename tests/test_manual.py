@@ -33,6 +33,8 @@ def test_page(page, capsys):
     names, printed = {}, ""
     for language, code in re.findall(r"^```(\w*)\n(.*?)^```", page.read_text("utf-8"), re.M | re.S):
         if language == "python":
+            if "sksurv" in code:
+                pytest.importorskip("sksurv")
             exec(compile(code, page.name, "exec"), names)
             printed = capsys.readouterr().out
         elif language == "output":
@@ -73,6 +75,7 @@ def test_censoring_bias():
 
 
 def test_flchain():
+    pytest.importorskip("sksurv")
     curve = run_example("flchain")["curve"]
     assert curve.n == 7874 // 2
     assert curve.compare("Age and sex", "treat_all").to_frame()["ci_low"][9] > 0

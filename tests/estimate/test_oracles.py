@@ -9,7 +9,6 @@ from calls import column, curve_of
 from lifelines import KaplanMeierFitter
 from numpy.testing import assert_allclose
 from oracle import HORIZON, random_cohort
-from sksurv.nonparametric import cumulative_incidence_competing_risks
 
 THRESHOLDS = [0.05, 0.2, 0.35, 0.5]
 
@@ -28,11 +27,12 @@ def test_kaplan_meier_of_lifelines(ties):
 
 @pytest.mark.parametrize("ties", [True, False])
 def test_cumulative_incidence_of_scikit_survival(ties):
+    fit = pytest.importorskip("sksurv.nonparametric").cumulative_incidence_competing_risks
     data = random_cohort(2, n=600, ties=ties)
     curve = curve_of(data, thresholds=THRESHOLDS)
     for threshold, tp_rate in zip(THRESHOLDS, column(curve, "b", "tp_rate"), strict=True):
         flagged = data[data["b"] >= threshold]
-        times, incidence = cumulative_incidence_competing_risks(flagged["event"], flagged["time"])
+        times, incidence = fit(flagged["event"], flagged["time"])
         expected = len(flagged) / len(data) * incidence[1][times <= HORIZON][-1]
         assert tp_rate == pytest.approx(expected, abs=1e-12)
 
