@@ -16,7 +16,7 @@ def curve_of_noise(seed):
     noise = pd.DataFrame(rng.normal(size=(400, 40))).add_prefix("noise_")
     data = noise.assign(event=rng.permutation(400) < 100)
 
-    model = LogisticRegression(C=np.inf).fit(noise, data["event"])
+    model = LogisticRegression().fit(noise, data["event"])
     data["in_sample"] = dca.predict_risk(model, data)
     data = data.assign(**dca.cross_fit(data, {"cross_fitted": " + ".join(noise)}, event="event"))
     thresholds = np.arange(0.05, 0.51, 0.01)

@@ -68,7 +68,9 @@ def check_estimator(estimator: Any, *, timed: bool, weighted: bool) -> None:
 def fit(estimator: Any, predictors: pd.DataFrame, target: Target, seed: int) -> Any:
     """A fitted copy of `estimator`; of a logistic or Cox model if it is None."""
     if estimator is None and target.time is None:
-        estimator = LogisticRegression(C=np.inf, solver="newton-cholesky", tol=1e-8)
+        estimator = LogisticRegression(solver="newton-cholesky", tol=1e-8)
+        # No penalty, which scikit-learn spells with `alpha` from version 1.10.
+        estimator.set_params(**{"alpha": 0.0} if hasattr(estimator, "alpha") else {"C": np.inf})
     if estimator is None or is_lifelines(estimator):
         return _fit_lifelines(estimator, predictors, target)
     model = clone(estimator)
