@@ -212,6 +212,7 @@ def test_repeats_average_away_the_luck_of_the_split(cohort):
         ),
     ],
 )
+@pytest.mark.filterwarnings("ignore:'C' was deprecated")
 def test_an_estimator_of_the_same_model_gives_the_formulas_risks(cohort, model, outcome):
     np.testing.assert_allclose(risks(cohort, model, **outcome), risks(cohort, **outcome), atol=1e-4)
 
