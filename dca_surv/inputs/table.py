@@ -29,8 +29,13 @@ def is_text_file(data: Any) -> bool:
     return not files.TableFile(data).is_typed
 
 
+def offers(data: Any, *members: str) -> bool:
+    """Asks the class, since pandas also answers to the names of its columns and labels."""
+    return all(hasattr(type(data), member) for member in members)
+
+
 def is_dask(data: Any) -> bool:
-    return hasattr(data, "to_delayed") and hasattr(data, "columns")
+    return offers(data, "to_delayed", "columns")
 
 
 def column_names(data: Any) -> list[str]:
@@ -62,7 +67,7 @@ def batches(data: Any, columns: Mapping[str, "Kind"]) -> Iterator[Batch]:
             yield {name: _from_arrow(table[name], name) for name in columns}
         return
     keys = column_keys(data, columns)
-    if hasattr(data, "collect") or is_dask(data):
+    if offers(data, "collect") or is_dask(data):
         wanted = list(dict.fromkeys(keys.values()))
         data = data[wanted].compute() if is_dask(data) else data.select(wanted).collect()
     batch = {name: _series(data[key], name) for name, key in keys.items()}
@@ -86,11 +91,11 @@ def read_frame(data: Any, columns: Mapping[str, "Kind"]) -> pd.DataFrame:
 def _keys(data: Any) -> list[Any]:
     if isinstance(data, Mapping):
         return list(data)
-    if hasattr(data, "collect_schema") and not isinstance(data, pd.DataFrame):  # Polars
+    if offers(data, "collect_schema"):  # Polars
         return list(data.collect_schema().names())
     if isinstance(data, pd.DataFrame) or is_dask(data):
         return list(data.columns)
-    if hasattr(data, "column_names"):  # Arrow
+    if offers(data, "column_names"):  # Arrow
         return list(data.column_names)
     raise InputError(
         f"`data` is a {type(data).__name__}. Pass a pandas, Polars, Arrow or Dask frame, "

@@ -8,7 +8,7 @@ import pandas as pd
 
 from dca_surv.errors import DataWarning, InputError
 from dca_surv.inputs.options import listed, number
-from dca_surv.inputs.table import column_names
+from dca_surv.inputs.table import column_names, offers
 from dca_surv.inputs.values import is_numeric, label_of
 from dca_surv.models.extra import library_errors, require
 from dca_surv.models.hazards import Hazard, Predictors, in_blocks
@@ -125,7 +125,7 @@ def _event_classes(model: Any, cause: Any) -> list[int]:
 
 
 def _is_array(X: Any) -> bool:
-    return isinstance(X, np.ndarray | list) or hasattr(X, "tocsr")
+    return isinstance(X, np.ndarray | list) or offers(X, "tocsr")
 
 
 def _named(X: Any, columns: list[Any]) -> pd.DataFrame:
@@ -163,7 +163,7 @@ def _for_sklearn(model: Any, X: Any) -> Predictors:
         raise InputError(f"This {type(model).__name__} is not fitted. Fit it first.") from None
     if _is_array(X):
         with library_errors("`X` is not a table with a row per person"):
-            return X.tocsr() if hasattr(X, "tocsr") else np.asarray(X)[:]
+            return X.tocsr() if offers(X, "tocsr") else np.asarray(X)[:]
     if hasattr(model, "feature_names_in_"):
         return _named(X, list(model.feature_names_in_))
     people = _named(X, column_names(X))

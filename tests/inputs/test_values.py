@@ -181,6 +181,7 @@ def test_last_positive_censored_early_is_not_estimable():
         lambda data: data.astype("string"),
         lambda data: data.set_index(pd.Index(list("zzzyyxxwwv"))),
         lambda data: data.iloc[::-1],
+        lambda data: data.assign(collect=0, collect_schema=0, to_delayed=0, column_names=0),
         lambda data: data.rename(columns=str.upper),
         lambda data: data.to_dict("list"),
         lambda data: {name: values.to_numpy() for name, values in data.items()},
