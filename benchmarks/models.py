@@ -6,10 +6,10 @@ python benchmarks/models.py [predict] [cross_fit] [calibration] [--people N] [--
 import argparse
 import tracemalloc
 from functools import partial
-from time import perf_counter
 
 import numpy as np
 from lifelines import CoxPHFitter
+from measure import seconds
 from sklearn.model_selection import StratifiedKFold
 from sksurv.linear_model import CoxPHSurvivalAnalysis
 from sksurv.util import Surv
@@ -29,16 +29,6 @@ def cohort(people, whole_days, seed=0, deaths=0.0):
     if whole_days:
         data["time"] = np.ceil(data["time"] * 365.25) / 365.25
     return data.assign(male=(data["sex"] == "male") * 1.0)
-
-
-def seconds(work, repeats=1):
-    """The best of `repeats` runs."""
-    times = []
-    for _ in range(repeats):
-        start = perf_counter()
-        work()
-        times.append(perf_counter() - start)
-    return min(times)
 
 
 def peak_megabytes(work):
