@@ -15,7 +15,7 @@ from dca_surv.biobank.sources import Table
 from dca_surv.errors import InputError
 from dca_surv.inputs import cells
 from dca_surv.inputs.cells import Column
-from dca_surv.inputs.names import fold, listed, matching_columns
+from dca_surv.inputs.names import fold, matching_columns, quoted_few
 
 # The default is the first that the file has. Z_norm2 is adjusted for ancestry, and a sum is
 # printed with more useful digits than an average.
@@ -65,7 +65,7 @@ class _ScoreFile:
             self.scores = self._long(value) if self._is_long else self._wide(others, value)
             self.columns = ({} if self._is_long else {name: name for name in others}) | self.scores
             if not self.scores:
-                raise InputError(f"It has no scores. The columns are {listed(table.names)}.")
+                raise InputError(f"It has no scores. The columns are {quoted_few(table.names)}.")
 
     def join(self, scores: Sequence[str], ids: Column) -> dict[str, Score]:
         """Each score in the order of `ids`, which are distinct."""
@@ -154,8 +154,8 @@ class _ScoreFile:
         }
         if value and not columns:
             raise InputError(
-                f"No column ends in _{value}. The columns are {listed(names)}. Pass one of their "
-                "endings as `score_value`, or choose columns with `score_names`."
+                f"No column ends in _{value}. The columns are {quoted_few(names)}. Pass one of "
+                "their endings as `score_value`, or choose columns with `score_names`."
             )
         return columns or dict(zip(names, names, strict=True))
 
@@ -173,9 +173,9 @@ def _find_score(asked: str, files: Sequence[_ScoreFile]) -> tuple[str, _ScoreFil
         return found[0]
     if found:
         raise InputError(
-            f"{asked!r} fits more than one score: {listed([name for name, _ in found])}. "
+            f"{asked!r} fits more than one score: {quoted_few([name for name, _ in found])}. "
             "Pass the full name, and give scores in different files different names."
         )
     raise InputError(
-        f"There is no score {asked!r}. The scores are {listed([name for name, _ in scores])}."
+        f"There is no score {asked!r}. The scores are {quoted_few([name for name, _ in scores])}."
     )

@@ -15,7 +15,7 @@ from dca_surv.errors import DataWarning, InputError
 from dca_surv.inputs import cells, table
 from dca_surv.inputs.cells import Column, NumberReader
 from dca_surv.inputs.files import TableFile, faults_of
-from dca_surv.inputs.names import find_column, fold, listed
+from dca_surv.inputs.names import find_column, fold, quoted_few
 
 # Digits that are no number: a leading zero, more than a float holds, or a date with dots.
 _CODE = r"^(0\d+|\d{16,}|\d\d?\.\d\d?\.\d+)$"
@@ -73,7 +73,7 @@ class Table:
         ]
         loaded = pa.concat_tables(parts, promote_options="permissive")
         self._columns = dict(zip(loaded.column_names, loaded.columns, strict=True))
-        self._how_rows_count = f" Only rows whose {key} is {listed(wanted)} are counted."
+        self._how_rows_count = f" Only rows whose {key} is {quoted_few(wanted)} are counted."
 
     def hold_only(self, names: Collection[str]) -> None:
         """Free the other loaded columns."""

@@ -14,7 +14,7 @@ from dca_surv.biobank.sources import Table
 from dca_surv.errors import InputError
 from dca_surv.inputs import cells
 from dca_surv.inputs.dates import DateColumn, day_number, settle_order
-from dca_surv.inputs.names import fold, listed, nearest
+from dca_surv.inputs.names import fold, nearest, quoted_few
 
 Times = NDArray[np.float64]
 Rows = NDArray[np.bool_]
@@ -114,7 +114,8 @@ class Timeline:
             are_regions = len(regions) < len(stored) or not np.isnan(times).all()
             raise InputError(
                 f"Column {name!r} has a region with no end of follow-up {cells.place(lacking)}. "
-                f"Add a date for {listed(absent) if are_regions else 'each'} to `end_of_follow_up`."
+                f"Add a date for {quoted_few(absent) if are_regions else 'each'} to "
+                "`end_of_follow_up`."
             )
         return times
 

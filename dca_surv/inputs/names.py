@@ -55,7 +55,7 @@ def find_column(asked: str, names: Sequence[str]) -> str:
             f"The name {found[0]!r} heads more than one column (numbers {', '.join(places)}). "
             "Give each column a name of its own."
         )
-    raise InputError(f"{asked!r} could mean any of {listed(found)}. Pass the exact name.")
+    raise InputError(f"{asked!r} could mean any of {quoted_few(found)}. Pass the exact name.")
 
 
 def matching_columns(asked: str, names: Sequence[str]) -> list[str]:
@@ -86,7 +86,7 @@ def fold(text: object) -> str:
     return re.sub(r"[\s_]+", "_", plain)
 
 
-def listed(names: Sequence[object]) -> str:
+def quoted_few(names: Sequence[object]) -> str:
     """The first few of `names`, quoted, for a message."""
     shown = ", ".join(map(repr, names[:_MOST_NAMES_LISTED]))
     others = len(names) - _MOST_NAMES_LISTED
@@ -107,7 +107,7 @@ def _what_there_is(asked: str, names: Sequence[str]) -> str:
         )
     if len(names) == 1 and re.search(r"\d", str(names[0])):
         return "Only one column was found. Check the header row and the separator."
-    return nearest(asked, names) or (f"The columns are {listed(names)}." if len(names) else "")
+    return nearest(asked, names) or (f"The columns are {quoted_few(names)}." if len(names) else "")
 
 
 def _biobank_field(folded: str) -> tuple[str | None, ...] | None:

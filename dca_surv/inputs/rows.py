@@ -92,6 +92,16 @@ def refuse_unusable(
         )
 
 
+def refuse_one_kind(status: NDArray[Any], weight: NDArray[Any] | None, settings: Settings) -> None:
+    """A stated prevalence can rescale only a sample that has both cases and controls."""
+    case = (status if weight is None else status[weight > 0]) == EVENT
+    if case.all() or not case.any():
+        raise InputError(
+            f"`prevalence` needs both cases and controls, and column {settings.event!r} has "
+            "only one kind. Check `cause` and `no_event`."
+        )
+
+
 def check_rows(batch: Batch, settings: Settings) -> Rows:
     """Check one batch. Faults in its values are returned, so that a whole file can be counted."""
     gate = _Gate(batch, settings)

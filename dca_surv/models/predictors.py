@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from dca_surv.inputs.files import Kind, TableFile
+from dca_surv.inputs.files import Kind
 from dca_surv.inputs.problems import Problem, refuse
-from dca_surv.inputs.table import is_path, read_frame
+from dca_surv.inputs.table import is_text_file, read_frame
 from dca_surv.inputs.values import as_labels, as_numbers, is_numeric
 
 # Decimals from a database, or numbers beside pd.NA, would otherwise count as categories.
@@ -22,7 +22,7 @@ def read_predictors(
     """`predictors` as plain numbers or categories, and `others` as they come."""
     kinds: dict[str, Kind] = dict.fromkeys(predictors, "label")
     frame = read_frame(data, {**kinds, **(others or {})})
-    untyped = is_path(data) and not TableFile(data).is_typed
+    untyped = is_text_file(data)
     for name in kinds:
         frame[name] = _plain(frame[name], parse=untyped)
     return frame

@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from dca_surv.errors import InputError
 from dca_surv.estimate.people import EVENT
 from dca_surv.inputs.options import Settings
-from dca_surv.inputs.rows import Rows
+from dca_surv.inputs.rows import Rows, refuse_one_kind
 from dca_surv.models.transforms import Floats
 
 
@@ -13,11 +12,10 @@ def population_weights(rows: Rows, settings: Settings) -> Floats | None:
     """The weights that make the sample stand for its population; None if everyone weighs 1."""
     if not isinstance(settings.prevalence, float):
         return rows.weight
+    refuse_one_kind(rows.status, rows.weight, settings)
     weight = np.ones(len(rows.status)) if rows.weight is None else rows.weight
     case = rows.status == EVENT
     cases, controls = weight[case].sum(), weight[~case].sum()
-    if not (cases and controls):
-        raise InputError("`prevalence` needs both cases and controls, and the data lack one kind.")
     scale: Floats = np.where(
         case, settings.prevalence / cases, (1 - settings.prevalence) / controls
     )

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from dca_surv.inputs.options import REFERENCES, Settings
+
 if TYPE_CHECKING:
-    from dca_surv.inputs.options import Settings
     from dca_surv.results.comparison import Comparison
     from dca_surv.results.curve import DecisionCurve
 
@@ -122,7 +123,7 @@ def few_thresholds(frame: pd.DataFrame, most: int) -> list[float]:
     thresholds = frame["threshold"].unique()
     if len(thresholds) <= most:
         return list(thresholds)
-    models = frame[~frame["model"].isin(["treat_all", "treat_none"])] if "model" in frame else frame
+    models = frame[~frame["model"].isin(REFERENCES)] if "model" in frame else frame
     informative = models.loc[models["status"] == "ok", "threshold"].unique()
     candidates = np.sort(informative if len(informative) >= 2 else thresholds)
     chosen = [each for each in _ROUND_THRESHOLDS if each in candidates][:_THRESHOLDS_SHOWN]
@@ -168,7 +169,7 @@ def _table(columns: Mapping[str, Iterable[str]]) -> list[list[str]]:
     return [list(columns), *map(list, zip(*columns.values(), strict=True))]
 
 
-def _cohort_line(counts: Any, settings: "Settings") -> str:
+def _cohort_line(counts: Any, settings: Settings) -> str:
     parts = [_people(counts.n), f"{counts.events:,} event{'s' * (counts.events != 1)}"]
     if settings.competing:
         parts.append(f"{counts.competing:,} competing")
@@ -193,7 +194,7 @@ def _people(count: int) -> str:
     return "1 person" if count == 1 else f"{count:,} people"
 
 
-def _level(settings: "Settings") -> str:
+def _level(settings: Settings) -> str:
     return percent(settings.level)
 
 

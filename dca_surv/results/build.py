@@ -6,12 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from dca_surv.errors import InputError
-from dca_surv.estimate.people import EVENT, People
+from dca_surv.estimate.people import People
 from dca_surv.estimate.sample import Sample
 from dca_surv.inputs.groups import group_label, in_order
-from dca_surv.inputs.names import listed
+from dca_surv.inputs.names import quoted_few
 from dca_surv.inputs.options import Settings
 from dca_surv.inputs.reduce import Reduced
+from dca_surv.inputs.rows import refuse_one_kind
 from dca_surv.results.panel import Panel
 from dca_surv.threads import in_threads
 
@@ -64,14 +65,10 @@ def _prevalences(
 
         shares = {spelt(key): share for key, share in given.items()}
         if lacking := [group for group in groups if spelt(group) not in shares]:
-            raise InputError(f"`prevalence` needs a value for each group. Add {listed(lacking)}.")
+            raise InputError(
+                f"`prevalence` needs a value for each group. Add {quoted_few(lacking)}."
+            )
         return {group: shares[spelt(group)] for group in groups}
     if given is not None:
-        people = groups[None]
-        counted = people.status if people.weight is None else people.status[people.weight > 0]
-        if (counted == EVENT).all() or not (counted == EVENT).any():
-            raise InputError(
-                f"`prevalence` needs both cases and controls, and column {settings.event!r} has "
-                "only one kind. Check `cause` and `no_event`."
-            )
+        refuse_one_kind(groups[None].status, groups[None].weight, settings)
     return dict.fromkeys(groups, given)

@@ -11,7 +11,7 @@ from dca_surv.errors import InputError
 from dca_surv.estimate.bootstrap import Replicates, Resampler
 from dca_surv.estimate.compiled import Floats
 from dca_surv.inputs.limits import refuse_over_limit
-from dca_surv.inputs.names import listed, nearest
+from dca_surv.inputs.names import nearest, quoted_few
 from dca_surv.inputs.options import Settings, whole_number
 from dca_surv.progress import track
 from dca_surv.results import tables
@@ -189,7 +189,7 @@ class DecisionCurve:
     def _index(self, strategy: str) -> int:
         names = self.settings.strategies
         if str(strategy) not in names:
-            hint = nearest(str(strategy), names) or f"Choose from {listed(names)}."
+            hint = nearest(str(strategy), names) or f"Choose from {quoted_few(names)}."
             raise InputError(f"There is no strategy {strategy!r}. {hint}")
         return names.index(str(strategy))
 

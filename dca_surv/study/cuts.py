@@ -14,6 +14,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from dca_surv.estimate.compiled import Floats, Integers
+from dca_surv.estimate.horizon import at_or_above
 from dca_surv.estimate.people import EVENT
 from dca_surv.estimate.stratum import TREAT_ALL, TREAT_NONE
 from dca_surv.results.panel import Panel
@@ -123,4 +124,4 @@ def _rows(panel: Panel) -> tuple[Floats, Integers]:
 
 
 def _reaching(bins: Integers, people: Floats, thresholds: int) -> Floats:
-    return np.bincount(bins, people, thresholds + 1)[::-1].cumsum(dtype=float)[-2::-1]
+    return at_or_above(np.bincount(bins, people, thresholds + 1).astype(float))[1:]
