@@ -3,67 +3,52 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from dca_surv.errors import DataWarning, InputError
-
 if TYPE_CHECKING:
-    from dca_surv.analysis import decision_curve
-    from dca_surv.biobank.cohort import Cohort, build_cohort
-    from dca_surv.biobank.simulate import simulate_extract
-    from dca_surv.models.calibration import Calibration, calibration
-    from dca_surv.models.cross_fit import cross_fit
-    from dca_surv.models.predict import predict_risk
-    from dca_surv.models.strategies import add_score, two_stage
-    from dca_surv.published import implied_threshold, net_benefit
-    from dca_surv.results.comparison import Comparison
-    from dca_surv.results.curve import DecisionCurve
-    from dca_surv.simulate import simulate_cohort
-    from dca_surv.study.report import report
-    from dca_surv.study.run import run_study
-
-__all__ = [
-    "Calibration",
-    "Cohort",
-    "Comparison",
-    "DataWarning",
-    "DecisionCurve",
-    "InputError",
-    "add_score",
-    "build_cohort",
-    "calibration",
-    "cross_fit",
-    "decision_curve",
-    "implied_threshold",
-    "net_benefit",
-    "predict_risk",
-    "report",
-    "run_study",
-    "simulate_cohort",
-    "simulate_extract",
-    "two_stage",
-]
+    from dca_surv.biobank.cohort import Cohort as Cohort
+    from dca_surv.biobank.cohort import build_cohort as build_cohort
+    from dca_surv.biobank.simulate_cohort import simulate_cohort as simulate_cohort
+    from dca_surv.biobank.simulate_extract import simulate_extract as simulate_extract
+    from dca_surv.curve.analysis import decision_curve as decision_curve
+    from dca_surv.curve.comparison import Comparison as Comparison
+    from dca_surv.curve.from_counts import implied_threshold as implied_threshold
+    from dca_surv.curve.from_counts import net_benefit as net_benefit
+    from dca_surv.curve.result import DecisionCurve as DecisionCurve
+    from dca_surv.errors import DataWarning as DataWarning
+    from dca_surv.errors import InputError as InputError
+    from dca_surv.models.cross_fit import cross_fit as cross_fit
+    from dca_surv.models.predict import predict_risk as predict_risk
+    from dca_surv.models.strategies import add_score as add_score
+    from dca_surv.models.strategies import two_stage as two_stage
+    from dca_surv.performance.calibration import Calibration as Calibration
+    from dca_surv.performance.calibration import calibration as calibration
+    from dca_surv.reporting.report import report as report
+    from dca_surv.study.run import run_study as run_study
 
 # Names load on first use, so that importing the package costs neither pandas nor Numba.
 _HOMES = {
-    "Calibration": "models.calibration",
+    "DataWarning": "errors",
+    "InputError": "errors",
+    "Calibration": "performance.calibration",
     "Cohort": "biobank.cohort",
-    "Comparison": "results.comparison",
-    "DecisionCurve": "results.curve",
+    "Comparison": "curve.comparison",
+    "DecisionCurve": "curve.result",
     "add_score": "models.strategies",
     "build_cohort": "biobank.cohort",
-    "calibration": "models.calibration",
+    "calibration": "performance.calibration",
     "cross_fit": "models.cross_fit",
-    "decision_curve": "analysis",
-    "implied_threshold": "published",
-    "net_benefit": "published",
+    "decision_curve": "curve.analysis",
+    "implied_threshold": "curve.from_counts",
+    "net_benefit": "curve.from_counts",
     "predict_risk": "models.predict",
-    "report": "study.report",
+    "report": "reporting.report",
     "run_study": "study.run",
-    "simulate_cohort": "simulate",
-    "simulate_extract": "biobank.simulate",
+    "simulate_cohort": "biobank.simulate_cohort",
+    "simulate_extract": "biobank.simulate_extract",
     "two_stage": "models.strategies",
 }
 
 if not TYPE_CHECKING:  # hidden from type checkers, which would accept any misspelt name
+    __all__ = sorted(_HOMES)
 
     def __getattr__(name: str) -> object:
         if name == "__version__":
@@ -74,4 +59,4 @@ if not TYPE_CHECKING:  # hidden from type checkers, which would accept any missp
 
 
 def __dir__() -> list[str]:
-    return __all__
+    return sorted(_HOMES)

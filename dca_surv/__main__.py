@@ -2,6 +2,9 @@
 
 import atexit
 import gc
+import os
+import signal
+import sys
 
 
 def start() -> None:
@@ -9,9 +12,21 @@ def start() -> None:
     # again and again, and once more at exit, would take a third of a typical run.
     gc.set_threshold(1_000_000)
     atexit.register(gc.freeze)
+    # Leaving by an exception removes any half-written file.
+    for name in {"SIGTERM", "SIGHUP"} & set(vars(signal)):
+        if signal.getsignal(getattr(signal, name)) is signal.SIG_DFL:  # not under nohup
+            signal.signal(getattr(signal, name), lambda number, _: sys.exit(128 + number))
+    if hasattr(sys.stdout, "reconfigure"):  # the terminal may lack a label's letters
+        sys.stdout.reconfigure(errors="backslashreplace")
     from dca_surv.cli.main import main
 
-    main(prog_name="dca-surv")
+    try:
+        main(prog_name="dca-surv")
+    finally:
+        try:
+            sys.stdout.flush()
+        except OSError:  # it has been reported, and Python would try again on its way out
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 if __name__ == "__main__":

@@ -1,9 +1,84 @@
-"""What the package raises and warns."""
+"""What the package raises and warns.
+
+Messages put options in backticks, as in `missing='drop'`, so that the command line can spell
+them as flags.
+"""
+
+import sys
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
+from pathlib import Path
+from typing import Any
 
 
 class InputError(ValueError):
-    """The input cannot give a trustworthy result. The message names the cause and the remedy."""
+    """The input cannot give a trustworthy result. The message names the cause and the remedy.
+
+    Attributes:
+        file, column: Where the fault is, or None.
+        rows, first_row: How many rows are at fault and the first of them, from 0; or None.
+    """
+
+    file: Path | None = None
+    rows: int | None = None
+    first_row: int | None = None
+
+    def __init__(self, *args: str, column: str | None = None) -> None:
+        super().__init__(*args)
+        self.column = column
+
+    def __str__(self) -> str:
+        return self.message if self.file is None else f"{self.file}: {self.message}"
+
+    @property
+    def message(self) -> str:
+        return super().__str__()
 
 
 class DataWarning(UserWarning):
-    """The input is valid, but looks like a mistake."""
+    """The input is valid, but looks like a mistake.
+
+    Attributes:
+        template, fields: The message is `template.format(**fields)`. A whole number among the
+            fields is a count of people, and any other number is a statistic.
+    """
+
+    def __init__(self, template: str, fields: Mapping[str, Any] | None = None) -> None:
+        super().__init__(template, fields)
+        self.template, self.fields = template, dict(fields or {})
+
+    def __str__(self) -> str:
+        return self.template.format(**self.fields) if self.fields else self.template
+
+
+_collectors: ContextVar[tuple[list[DataWarning], ...]] = ContextVar("collectors", default=())
+
+
+@contextmanager
+def collected_warnings() -> Iterator[list[DataWarning]]:
+    """What `warn` is given within the block. Other threads and warning filters don't count."""
+    found: list[DataWarning] = []
+    token = _collectors.set((*_collectors.get(), found))
+    try:
+        yield found
+    finally:
+        _collectors.reset(token)
+
+
+def warn(template: str, **fields: Any) -> None:
+    """Warn at the user's own line. A warning that differs only in its statistics is a repeat."""
+
+    def subject(warning: DataWarning) -> tuple[Any, ...]:
+        return warning.template, *(v for v in warning.fields.values() if not isinstance(v, float))
+
+    warning = DataWarning(template, fields)
+    fresh = [found for found in _collectors.get() if subject(warning) not in map(subject, found)]
+    for found in fresh:
+        found.append(warning)
+    if len(fresh) == len(_collectors.get()):
+        frame, level = sys._getframe(), 1  # noqa: SLF001
+        while frame.f_back and frame.f_globals.get("__name__", "").startswith(f"{__package__}."):
+            frame, level = frame.f_back, level + 1
+        warnings.warn(warning, stacklevel=level)

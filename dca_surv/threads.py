@@ -7,6 +7,7 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
+from threading import current_thread
 from typing import TypeVar
 
 from dca_surv.errors import InputError
@@ -17,6 +18,7 @@ Result = TypeVar("Result")
 # Below this many rows, handing work to a thread costs more than it saves.
 _ROWS_WORTH_A_THREAD = 50_000
 _MOST_THREADS_BY_DEFAULT = 8
+_WORKER = "dca_surv"
 
 
 def thread_count() -> int:
@@ -32,7 +34,7 @@ def thread_count() -> int:
 
 @cache
 def _pool(threads: int) -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(threads, "dca_surv")
+    return ThreadPoolExecutor(threads, _WORKER)
 
 
 if hasattr(os, "register_at_fork"):  # a forked child inherits the pool but not its threads
@@ -43,29 +45,11 @@ def in_threads(
     work: Callable[[Item], Result], items: Sequence[Item], rows: int
 ) -> Iterator[Result]:
     """Map `work` over `items` in order. `rows` is about how many rows one item passes over."""
-    if len(items) < 2 or rows < _ROWS_WORTH_A_THREAD or thread_count() == 1:
+    # A worker that waited for the pool could wait for itself.
+    in_pool = current_thread().name.startswith(_WORKER)
+    if len(items) < 2 or rows < _ROWS_WORTH_A_THREAD or thread_count() == 1 or in_pool:
         return map(work, items)
-    return _shared_with_pool(work, items)
-
-
-def _shared_with_pool(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
-    # The caller works too, and waits only for items that have started. That saves waking a thread,
-    # and lets work in the pool use the pool.
-    pool = _pool(thread_count() - 1)
-    futures = {index: pool.submit(work, items[index]) for index in range(1, len(items))}
-    done = {}
-    untaken = iter(range(1, len(items)))
-    try:
-        yield work(items[0])
-        for index in range(1, len(items)):
-            while not futures[index].done() and (other := next(untaken, None)) is not None:
-                if other >= index and futures[other].cancel():
-                    done[other] = work(items[other])
-            future = futures.pop(index)
-            yield done.pop(index) if future.cancelled() else future.result()
-    finally:
-        for future in futures.values():
-            future.cancel()
+    return _pool(thread_count()).map(work, items)
 
 
 def read_ahead(items: Iterator[Item], meanwhile: Callable[[], object]) -> Iterator[Item]:

@@ -1,13 +1,26 @@
 """Short ways to call the package, shared by the tests."""
 
 from pathlib import Path
+from types import FunctionType
 
 import pandas as pd
+import pytest
 from oracle import HORIZON, THRESHOLDS
 
 import dca_surv as dca
 
 ROOT = Path(__file__).parents[1]
+
+
+def sksurv(name, *arguments, **options):
+    """An estimator of scikit-survival. Without that library, only the calling test is skipped."""
+    module, _, estimator = name.partition(".")
+    return getattr(pytest.importorskip(f"sksurv.{module}"), estimator)(*arguments, **options)
+
+
+def made(model):
+    """A parameter of a test, which is a function where making it needs scikit-survival."""
+    return model() if isinstance(model, FunctionType) else model
 
 
 def curve_of(data, **options):

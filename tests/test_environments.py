@@ -13,7 +13,6 @@ from oracle import random_cohort
 from pandas.testing import assert_frame_equal
 
 import dca_surv as dca
-from dca_surv.threads import in_threads
 
 CURVE = """
 import dca_surv as dca
@@ -49,8 +48,10 @@ def test_calls_from_many_threads_agree(monkeypatch):
 @pytest.mark.parametrize("failing", [0, 7, 19])
 def test_an_error_in_any_thread_reaches_the_caller(failing, monkeypatch):
     monkeypatch.setenv("DCA_SURV_THREADS", "2")
-    with pytest.raises(ZeroDivisionError):
-        list(in_threads(lambda item: 1 / (item - failing), range(20), rows=10**6))
+    data = random_cohort(0, n=60_000)
+    risks = {f"m{k}": data["a"] + (k == failing) for k in range(20)}
+    with pytest.raises(dca.InputError, match=f"'m{failing}'.*outside 0 to 1"):
+        curve_of(data.assign(**risks), risks=list(risks))
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="no fork on this system")
@@ -72,9 +73,10 @@ def test_with_no_writable_install_folder_or_home(tmp_path):
         module.with_name("__pycache__").touch()
     home = tmp_path / "home"
     home.touch()
-    check = "from dca_surv.estimate.ranks import _move; print(len(curve()), _move.stats.cache_path)"
+    check = "import os; print(len(curve()), os.path.relpath(dca.__path__[0]))"
     unset = dict.fromkeys(["NUMBA_CACHE_DIR", "XDG_CACHE_HOME"], "")
-    assert python(CURVE + check, cwd=tmp_path, HOME=str(home), **unset) == "396 None"
+    assert python(CURVE + check, cwd=tmp_path, HOME=str(home), **unset) == f"396 {copy.name}"
+    assert not list(tmp_path.rglob("*.nbi"))
 
 
 def test_importing_and_help_load_nothing_heavy():

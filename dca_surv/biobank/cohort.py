@@ -9,12 +9,14 @@ import pandas as pd
 
 from dca_surv.biobank import request as arguments
 from dca_surv.biobank.follow_up import CENSORED, DIED_FIRST, EVENT, follow_up
-from dca_surv.biobank.ids import numbered, refuse_repeats, withdrawn_rows
-from dca_surv.biobank.request import Columns, Names, Request, renamed, with_flags
+from dca_surv.biobank.ids import checked_ids, refuse_repeats, rows_in
+from dca_surv.biobank.request import Names, Request, TimeColumns, renamed, with_flags
 from dca_surv.biobank.scores import read_scores
-from dca_surv.biobank.sources import Table
-from dca_surv.biobank.timeline import Rows, Timeline
-from dca_surv.errors import InputError
+from dca_surv.biobank.timeline import Flags, Timeline
+from dca_surv.biobank.withdrawals import withdrawn_rows
+from dca_surv.errors import DataWarning, InputError, collected_warnings
+from dca_surv.present.text import printable
+from dca_surv.read.table import Table
 
 _OUTCOMES = {EVENT: "had the event", DIED_FIRST: "died first", CENSORED: "censored"}
 # A paper reports these steps even when they exclude nobody.
@@ -32,12 +34,14 @@ class Cohort:
             who is not in `data` is counted at the first step that applies to them.
         excluded: The `id` and `step` of each of those people.
         scores: For each score in `data`, the column of the score file that it was taken from.
+        warnings: Those raised on the way.
     """
 
     data: pd.DataFrame
     flow: pd.DataFrame
     excluded: pd.DataFrame
     scores: Mapping[str, str]
+    warnings: tuple[DataWarning, ...] = ()
 
     def __repr__(self) -> str:
         counts = np.bincount(self.data["event"], minlength=len(_OUTCOMES))
@@ -49,7 +53,10 @@ class Cohort:
                 "",
                 f"{len(self.data):,} people: {outcomes}.",
                 f"{years.sum():,.0f} person-years; median time {years.median():.1f} years.",
-                *(f"Score {name} is from column {origin}." for name, origin in self.scores.items()),
+                *(
+                    printable(f"Score {name} is from column {origin}.")
+                    for name, origin in self.scores.items()
+                ),
             ]
         )
 
@@ -59,10 +66,10 @@ def build_cohort(
     *,
     id: str,
     baseline: str,
-    event: Columns,
+    event: TimeColumns,
     end_of_follow_up: Any = None,
-    death: Columns | None = None,
-    lost: Columns | None = None,
+    death: TimeColumns | None = None,
+    lost: TimeColumns | None = None,
     withdrawn: Any = None,
     scores: Any = None,
     score_names: Names | None = None,
@@ -119,50 +126,51 @@ def build_cohort(
     if scores is None and (score_names is not None or score_value is not None):
         raise InputError("Pass `scores` too: `score_names` and `score_value` choose from it.")
 
-    with table.naming_faults():
-        unused_flags = request.unused_flags(table.names)
-        table.load([*request.columns, *unused_flags.values()])
-        arguments.refuse_unused_flags(table, unused_flags)
-        ids = table.ids(id)
-        refuse_repeats(numbered(ids), id, "Keep one row per person.")
+    with collected_warnings() as warnings:
+        with table:
+            unused_flags = request.unused_flags(table.names)
+            columns = table.read([*request.columns, *unused_flags.values()])
+            arguments.refuse_unused_flags(columns, unused_flags)
+            ids = checked_ids(columns[id])
+            refuse_repeats(rows_in(ids, ids), id, "Keep one row per person.")
+        exclusions = {} if withdrawn is None else {"Withdrawn": withdrawn_rows(withdrawn, ids, id)}
+        with table:
+            gone = exclusions.get("Withdrawn", np.zeros(len(ids), dtype=bool))
+            timeline = Timeline(table, columns, request.time_columns, date_order)
+            followed = follow_up(timeline, request, gone)
+            kept = {name: columns[column].to_pandas() for name, column in request.keep.items()}
+        del columns, timeline
+        exclusions |= followed.exclusions
 
-    exclusions = {} if withdrawn is None else {"Withdrawn": withdrawn_rows(withdrawn, ids, id)}
-    with table.naming_faults():
-        gone = exclusions.get("Withdrawn", np.zeros(len(ids), dtype=bool))
-        followed = follow_up(Timeline(table, request.time_columns, date_order), request, gone)
-    table.hold_only(request.keep.values())
-    exclusions |= followed.exclusions
-
-    joined = {}
-    if scores is not None:
-        sources = scores if isinstance(scores, list | tuple) else [scores]
-        joined = read_scores(sources, renamed(score_names), score_value, ids, id)
-        exclusions["No score"] = np.any([np.isnan(score.values) for score in joined.values()], 0)
+        joined = {}
+        if scores is not None:
+            sources = scores if isinstance(scores, list | tuple) else [scores]
+            joined = read_scores(sources, renamed(score_names), score_value, ids, id)
+            exclusions["No score"] = np.any([np.isnan(each.values) for each in joined.values()], 0)
     _refuse_clashes(["id", "time", "event", *joined, *request.keep])
 
     flow, left_at = _flow(exclusions)
     rows, others = np.flatnonzero(left_at == 0), np.flatnonzero(left_at)
     if not len(rows):
         raise InputError(f"Nobody is left. Check the step that excludes most:\n{_flow_text(flow)}")
-    with table.naming_faults():
-        kept = {name: table.kept(column, rows) for name, column in request.keep.items()}
-        table.finish()
     data = {
         "id": ids.take(rows).to_pandas(deduplicate_objects=False),
         "time": followed.years[rows],
         "event": followed.outcome[rows].astype(np.int64),
         **{name: score.values[rows] for name, score in joined.items()},
-        **kept,
+        **{name: values.take(rows) for name, values in kept.items()},
     }
     excluded = {
         "id": ids.take(others).to_pandas(),
         "step": flow["step"].array.take(left_at[others]),
     }
     origins = {name: score.origin for name, score in joined.items()}
-    return Cohort(pd.DataFrame(data, copy=False), flow, pd.DataFrame(excluded), origins)
+    return Cohort(
+        pd.DataFrame(data, copy=False), flow, pd.DataFrame(excluded), origins, tuple(warnings)
+    )
 
 
-def _flow(exclusions: Mapping[str, Rows]) -> tuple[pd.DataFrame, Any]:
+def _flow(exclusions: Mapping[str, Flags]) -> tuple[pd.DataFrame, Any]:
     """The flow table, and for each person the row of it that excludes them, or 0."""
     left_at = np.zeros(len(next(iter(exclusions.values()))), dtype=np.int8)
     steps = [("In the extract", 0, len(left_at))]

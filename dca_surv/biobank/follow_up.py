@@ -1,6 +1,5 @@
 """The rules that turn each person's dates into a time, an outcome or a reason for exclusion."""
 
-import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -8,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dca_surv.biobank.request import Request
-from dca_surv.biobank.timeline import Moments, Rows, Timeline, Times
-from dca_surv.errors import DataWarning
+from dca_surv.biobank.timeline import Flags, Floats, Moments, Timeline
+from dca_surv.errors import warn
 
 CENSORED, EVENT, DIED_FIRST = 0, 1, 2
 
@@ -18,12 +17,12 @@ CENSORED, EVENT, DIED_FIRST = 0, 1, 2
 class FollowUp:
     """Each row's outcome, which means something only if no exclusion applies to the row."""
 
-    years: Times
+    years: Floats
     outcome: NDArray[np.int8]
-    exclusions: dict[str, Rows]  # in the order in which they are applied
+    exclusions: dict[str, Flags]  # in the order in which they are applied
 
 
-def follow_up(timeline: Timeline, request: Request, withdrawn: Rows) -> FollowUp:
+def follow_up(timeline: Timeline, request: Request, withdrawn: Flags) -> FollowUp:
     """Apply the rules of docs/extracts.md to every row."""
     baseline = timeline.known(request.baseline)
     never = Moments(
@@ -44,6 +43,8 @@ def follow_up(timeline: Timeline, request: Request, withdrawn: Rows) -> FollowUp
     years = np.where(had_event, event.when, last)
     years -= baseline
     years /= timeline.units_per_year
+    if timeline.is_ages:  # 64.4 - 54.4 is 10
+        years = years.round(10)
 
     no_event_in_time = np.isnan(event.when) | (event.when > last)
     exclusions = {
@@ -60,17 +61,17 @@ def follow_up(timeline: Timeline, request: Request, withdrawn: Rows) -> FollowUp
         np.isnan(end) & ~withdrawn & ((event.when > baseline) | (death.when > baseline))
     )
     if dropped_outcomes.any():
-        warnings.warn(
-            f"{dropped_outcomes.sum():,} people with an event or death have no end of follow-up "
-            f"in column {request.end_column!r} and are excluded, which may lower the risks. If "
-            "the column is empty because follow-up ended that way, fill it in.",
-            DataWarning,
-            stacklevel=2,
+        warn(
+            "{count:,} people with an event or death have no end of follow-up in column {column!r} "
+            "and are excluded, which may lower the risks. If the column is empty because follow-up "
+            "ended that way, fill it in.",
+            count=int(dropped_outcomes.sum()),
+            column=request.end_column,
         )
     return FollowUp(years, outcome, exclusions)
 
 
-def _end(timeline: Timeline, request: Request, needed: Rows) -> Times:
+def _end(timeline: Timeline, request: Request, needed: Flags) -> Floats:
     if request.end_column is None:
         return np.full(len(needed), timeline.point(request.end))
     if isinstance(request.end, Mapping):

@@ -5,14 +5,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-from dca_surv.biobank.sources import Table
 from dca_surv.errors import InputError
-from dca_surv.inputs import cells
-from dca_surv.inputs.names import matching_columns
+from dca_surv.read.faults import refuse_rows
+from dca_surv.read.names import matching_columns
+from dca_surv.read.strings import is_present, matches
+from dca_surv.read.table import Columns
 
-Columns: TypeAlias = str | Sequence[str] | Mapping[str, str | None]
+TimeColumns: TypeAlias = str | Sequence[str] | Mapping[str, str | None]
 Names: TypeAlias = str | Sequence[str] | Mapping[str, str]
-Flags: TypeAlias = dict[str, str | None]
+FlagOf: TypeAlias = dict[str, str | None]
 
 _NO, _YES = r"(?i)^(0([.,]0+)?|false|no)$", r"(?i)^(1([.,]0+)?|true|yes)$"
 
@@ -23,9 +24,9 @@ class Request:
 
     id: str
     baseline: str
-    event: Flags
-    death: Flags
-    lost: Flags
+    event: FlagOf
+    death: FlagOf
+    lost: FlagOf
     end: Any  # one date or age, or a mapping from regions to them; None if `end_column` has it
     end_column: str | None  # of ends, or of regions
     keep: dict[str, str]
@@ -53,7 +54,7 @@ class Request:
         return found
 
 
-def with_flags(columns: Columns | None) -> Flags:
+def with_flags(columns: TimeColumns | None) -> FlagOf:
     """A column, several, or a mapping, as a mapping from time column to flag column."""
     if isinstance(columns, Mapping):
         return dict(columns)
@@ -72,7 +73,12 @@ def split_end(end: Any, names: Sequence[str]) -> tuple[Any, str | None]:
     """`end_of_follow_up` as a request's `end` and `end_column`."""
     if isinstance(end, str) and matching_columns(end, names):
         return None, end
-    if isinstance(end, tuple | list) and len(end) == 2 and isinstance(end[1], Mapping):
+    if (
+        isinstance(end, tuple | list)
+        and len(end) == 2
+        and isinstance(end[0], str)
+        and isinstance(end[1], Mapping)
+    ):
         return end[1], end[0]
     if end is None or isinstance(end, tuple | list | Mapping):
         raise InputError(
@@ -82,18 +88,15 @@ def split_end(end: Any, names: Sequence[str]) -> tuple[Any, str | None]:
     return end, None
 
 
-def refuse_unused_flags(table: Table, flags: Mapping[str, str]) -> None:
+def refuse_unused_flags(columns: Columns, flags: Mapping[str, str]) -> None:
     """Raise if a bare time column disagrees with its flag about who had the event."""
     for name, flag in flags.items():
-        says = cells.as_text(table.stored(flag))
-        filled = cells.is_present(cells.as_text(table.stored(name)))
-        contrary = {
-            f"filled in although {flag!r} is 0": filled & cells.matches(says, _NO),
-            f"empty although {flag!r} is 1": ~filled & cells.matches(says, _YES),
-        }
-        for fault, rows in contrary.items():
-            if rows.any():
-                raise InputError(
-                    f"Column {name!r} is {fault} {cells.place(rows)}. Pass {{{name!r}: {flag!r}}} "
-                    f"({name}={flag} on the command line), so that the flag says who had the event."
-                )
+        says, filled = columns[flag].text, is_present(columns[name].text)
+        remedy = (
+            f"Pass {{{name!r}: {flag!r}}} ({name}={flag} on the command line), so that the flag "
+            "says who had the event."
+        )
+        refuse_rows(
+            filled & matches(says, _NO), name, f"is filled in although {flag!r} is 0", remedy
+        )
+        refuse_rows(~filled & matches(says, _YES), name, f"is empty although {flag!r} is 1", remedy)

@@ -10,12 +10,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from dca_surv.biobank.ids import numbered, refuse_repeats, rows_by_code, warn_of_near_misses
-from dca_surv.biobank.sources import Table
+from dca_surv.biobank.ids import checked_ids, refuse_repeats, rows_in, warn_of_near_misses
 from dca_surv.errors import InputError
-from dca_surv.inputs import cells
-from dca_surv.inputs.cells import Column
-from dca_surv.inputs.names import fold, matching_columns, quoted_few
+from dca_surv.read.column import Column
+from dca_surv.read.faults import refuse_rows
+from dca_surv.read.names import find_column, fold, matching_columns, quoted_few
+from dca_surv.read.strings import Text, matches
+from dca_surv.read.table import Columns, Table
 
 # The default is the first that the file has. Z_norm2 is adjusted for ancestry, and a sum is
 # printed with more useful digits than an average.
@@ -36,7 +37,7 @@ class Score:
 
 
 def read_scores(
-    sources: Sequence[Any], chosen: Mapping[str, str], value: str | None, ids: Column, id_name: str
+    sources: Sequence[Any], chosen: Mapping[str, str], value: str | None, ids: Text, id_name: str
 ) -> dict[str, Score]:
     """The chosen scores under their new names, or every score if none is chosen."""
     files = [_ScoreFile(source, value, id_name) for source in sources]
@@ -55,9 +56,9 @@ class _ScoreFile:
 
     def __init__(self, source: Any, value: str | None, id_name: str) -> None:
         self._table = table = Table(source)
-        with table.naming_faults():
+        with table:
             candidates = (name for name in ("IID", id_name, "id") if self._has(name))
-            self._id = table.find(next(candidates, "IID"))
+            self._id = find_column(next(candidates, "IID"), table.names)
             self._is_long = self._has("PGS") and any(map(self._has, _VALUES_OF_PGSC_CALC))
             others = [name for name in table.names if name and name != self._id]
             # Both map a name to the column that holds its values. A wide file's own column
@@ -67,82 +68,69 @@ class _ScoreFile:
             if not self.scores:
                 raise InputError(f"It has no scores. The columns are {quoted_few(table.names)}.")
 
-    def join(self, scores: Sequence[str], ids: Column) -> dict[str, Score]:
+    def join(self, scores: Sequence[str], ids: Text) -> dict[str, Score]:
         """Each score in the order of `ids`, which are distinct."""
-        table = self._table
-        with table.naming_faults():
-            theirs, participant = self._load(scores)
-            numbers = numbered(pa.chunked_array([*ids.chunks, *theirs.chunks]))[len(ids) :]
-            self._check_match(ids, theirs, numbers, participant)
-            values = {name: self._values(name) for name in {self.columns[s] for s in scores}}
-            table.finish()
-            del theirs
-            table.hold_only(["PGS"])
-            joined = {}
-            for score, rows in zip(scores, self._rows_of(scores, participant), strict=True):
-                refuse_repeats(numbers, self._id, _ONE_ROW_EACH, rows)
-                ours = rows[numbers[rows] < len(ids)]
-                lined_up = np.full(len(ids), np.nan)
-                lined_up[numbers[ours]] = values[self.columns[score]][ours]
-                joined[score] = Score(lined_up, self.columns[score])
+        with self._table:
+            columns = self._read(scores)
+            theirs = checked_ids(columns[self._id])
+            participant = np.ones(len(theirs), dtype=bool)
+            if "sampleset" in columns:  # the ancestry panel's people are not participants
+                participant = ~matches(columns["sampleset"].text, "(?i)^reference$")
+            person = rows_in(theirs, ids)
+            ours = participant & (person >= 0)
+            self._check_match(ids, theirs, person[ours], participant & ~ours)
+            which = (
+                rows_in(columns["PGS"].text, pa.chunked_array([scores])) if self._is_long else None
+            )
+            joined, is_cut = {}, self._is_long and len(scores) < len(self.scores)
+            counted = f" Only rows whose PGS is {quoted_few(scores)} are counted." * is_cut
+            for index, score in enumerate(scores):
+                rows, column = (
+                    ours if which is None else ours & (which == index),
+                    columns[self.columns[score]],
+                )
+                refuse_repeats(person, self._id, _ONE_ROW_EACH + counted, rows)
+                remedy = "Correct those scores, or leave them empty."
+                refuse_rows(np.isinf(values := column.doubles), column.name, "is infinite", remedy)
+                joined[score] = Score(np.full(len(ids), np.nan), column.name)
+                joined[score].values[person[rows]] = values[rows]
         return joined
 
-    def _load(self, scores: Sequence[str]) -> tuple[Column, NDArray[np.bool_]]:
-        """Each row's ID, and whether it is a participant's and not the ancestry panel's."""
-        table = self._table
+    def _read(self, scores: Sequence[str]) -> Columns:
+        """Of a long file, only the rows of these scores are held, and so counted in messages."""
         markers = ["PGS"] * self._is_long + ["sampleset"] * self._has("sampleset")
         names = [self._id, *markers, *(self.columns[score] for score in scores)]
-        if self._is_long and len(scores) < len(self.scores):
-            table.load_rows(names, "PGS", scores)
-        else:
-            table.load(names)
-        ids = table.ids(self._id)
-        if "sampleset" not in markers:
-            return ids, np.ones(len(ids), dtype=bool)
-        return ids, ~cells.matches(cells.as_text(table.stored("sampleset")), "(?i)^reference$")
-
-    def _values(self, column: str) -> NDArray[np.float64]:
-        values = self._table.numbers(column)
-        if (infinite := np.isinf(values)).any():
-            raise InputError(
-                f"Column {column!r} is infinite {cells.place(infinite)}. Correct those scores, or "
-                "leave them empty."
-            )
-        return values
-
-    def _rows_of(self, scores: Sequence[str], among: NDArray[np.bool_]) -> list[NDArray[np.intp]]:
-        rows = np.flatnonzero(among)
-        if not self._is_long:
-            return [rows] * len(scores)
-        names = cells.as_text(self._table.stored("PGS"))
-        which = np.asarray(pc.index_in(names, pa.array(scores)).fill_null(len(scores)))[rows]
-        return [rows[some] for some in rows_by_code(which, len(scores))]
+        if not self._is_long or len(scores) == len(self.scores):
+            return self._table.read(names)
+        parts = []
+        for batch in self._table.batches(names):
+            rows = np.flatnonzero(pc.is_in(batch["PGS"].text, pa.array(scores)))
+            parts.append({name: column.take(rows) for name, column in batch.items()})
+        return {name: Column.joined([part[name] for part in parts]) for name in names}
 
     def _check_match(
-        self, ids: Column, theirs: Column, numbers: NDArray[np.int32], rows: NDArray[np.bool_]
+        self, ids: Text, theirs: Text, found: NDArray[np.int32], strangers: NDArray[np.bool_]
     ) -> None:
-        matched = np.zeros(len(ids), dtype=bool)
-        matched[numbers[rows & (numbers < len(ids))]] = True
-        if not matched.any():
+        if not len(found):
             raise InputError(
                 f"No ID in column {self._id!r} is in the extract. IDs are compared as text, so "
-                "check for leading zeros, prefixes, thousands separators and another study's IDs."
+                "check for leading zeros, prefixes, thousands separators and another study's IDs.",
+                column=self._id,
             )
-        strangers = theirs.filter(rows & (numbers >= len(ids)))
-        warn_of_near_misses(ids.filter(~matched), strangers, "the scores")
+        unmatched = np.bincount(found, minlength=len(ids)) == 0
+        warn_of_near_misses(ids.filter(unmatched), theirs.filter(strangers), "the scores")
 
     def _has(self, name: str) -> bool:
         return bool(matching_columns(name, self._table.names))
 
     def _value_column(self, value: str | None) -> str:
-        return self._table.find(value or next(filter(self._has, _VALUES_OF_PGSC_CALC)))
+        return find_column(
+            value or next(filter(self._has, _VALUES_OF_PGSC_CALC)), self._table.names
+        )
 
     def _long(self, value: str | None) -> dict[str, str]:
-        names: list[str | None] = []
-        for batch in self._table.batches(["PGS"]):
-            distinct = pc.unique(cells.decoded(batch["PGS"]))
-            names += cells.as_text(pa.chunked_array([distinct])).to_pylist()
-        return dict.fromkeys(filter(None, names), self._value_column(value))
+        names = [n for batch in self._table.batches(["PGS"]) for n in batch["PGS"].distinct.levels]
+        return dict.fromkeys(map(str, names), self._value_column(value))
 
     def _wide(self, names: Sequence[str], value: str | None) -> dict[str, str]:
         names = [name for name in names if not re.fullmatch(_NOT_SCORES, fold(name))]

@@ -2,26 +2,28 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from dca_surv.biobank.sources import Table
 from dca_surv.errors import InputError
-from dca_surv.inputs import cells
-from dca_surv.inputs.dates import DateColumn, day_number, settle_order
-from dca_surv.inputs.names import fold, nearest, quoted_few
+from dca_surv.read.column import Column
+from dca_surv.read.dates import DateColumn, day_number, settle_order
+from dca_surv.read.faults import refuse_rows
+from dca_surv.read.names import fold, nearest, quoted_few
+from dca_surv.read.numbers import NUMBER
+from dca_surv.read.strings import is_present, matches
+from dca_surv.read.table import Columns, Table
 
-Times = NDArray[np.float64]
-Rows = NDArray[np.bool_]
+Floats = NDArray[np.float64]
+Flags = NDArray[np.bool_]
 
 DAYS_PER_YEAR = 365.25
 _OLDEST = 130
 _VALUES_SAMPLED = 1000
+_DAY_AND_MONTH = r"^\d\d?[-/.]\d\d?[-/.]\d{4}"
 
 # UK Biobank's data coding 819. Exports with codes replaced hold the sentence.
 _AROUND_BIRTH = ("1901-01-01", "1902-02-02", "1903-03-03")
@@ -39,32 +41,34 @@ _SENTENCES = {
 class Moments:
     """When something happened to each person."""
 
-    when: Times  # NaN for never or unknown; minus infinity for around birth
-    undated: Rows  # it happened, but the extract does not say when
-    unflagged: Rows  # its flag is missing, so it may or may not have happened
+    when: Floats  # NaN for never or unknown; minus infinity for around birth
+    undated: Flags  # it happened, but the extract does not say when
+    unflagged: Flags  # its flag is missing, so it may or may not have happened
 
 
 class Timeline:
     """The time columns of an extract. The baseline column decides between dates and ages."""
 
-    def __init__(self, table: Table, names: Sequence[str], date_order: str | None) -> None:
-        self._table = table
-        if not cells.is_present(table.stored(names[0])).any():
-            raise InputError(f"Column {names[0]!r} is empty. Pass the column of baselines.")
-        self.is_ages = _holds_ages(table.stored(names[0]))
+    def __init__(
+        self, table: Table, columns: Columns, names: Sequence[str], date_order: str | None
+    ) -> None:
+        self._table, self._columns = table, columns
+        if not is_present(columns[names[0]].arrow).any():
+            raise InputError(
+                f"Column {names[0]!r} is empty. Pass the column of baselines.", column=names[0]
+            )
+        self.is_ages = _holds_ages(columns[names[0]])
         self.units_per_year = 1.0 if self.is_ages else DAYS_PER_YEAR
         if self.is_ages:
             return
-        self._dates = {
-            name: DateColumn.read(table.stored(name), name, _placeholder_of) for name in names
-        }
+        self._dates = {name: DateColumn.read(columns[name], _placeholder_of) for name in names}
         for column in self._dates.values():
             column.refuse_unreadable()
         self._day_first = settle_order(self._dates.values(), date_order, self._other_date_columns)
 
     def moments(self, flags: Mapping[str, str | None]) -> Moments:
         """The earliest of several columns, each counted only where its flag, if any, is 1."""
-        size = len(self._table.stored(next(iter(flags))))
+        size = len(self._columns[next(iter(flags))])
         when, undated, unflagged = np.full(size, np.nan), *np.zeros((2, size), dtype=bool)
         for name, flag_name in flags.items():
             times = self._ages(name) if self.is_ages else self._dates[name].days(self._day_first)
@@ -80,7 +84,7 @@ class Timeline:
             np.fmin(when, times, out=when, where=happened)
         return Moments(when, undated, unflagged)
 
-    def known(self, name: str) -> Times:
+    def known(self, name: str) -> Floats:
         """A column in which a placeholder is as good as missing."""
         when = self.moments({name: None}).when
         when[np.isinf(when)] = np.nan
@@ -99,67 +103,66 @@ class Timeline:
             f"or a column of {scale[0]}. {nearest(str(value), self._table.names)}".strip()
         )
 
-    def by_region(self, name: str, ends: Mapping[Any, Any], needed: Rows) -> Times:
+    def by_region(self, name: str, ends: Mapping[Any, Any], needed: Flags) -> Floats:
         """Each person's end from their region's. Only the `needed` rows must have one."""
         end_of = {_region(region): self.point(end) for region, end in ends.items()}
         if len(end_of) < len(ends):
             raise InputError("`end_of_follow_up` names one region twice. Give each one date.")
-        stored = cells.as_text(self._table.stored(name)).fill_null("")
-        regions = pc.unique(stored).to_pylist()
-        codes = np.asarray(pc.index_in(stored, pa.array(regions)))
-        times = np.array([end_of.get(_region(region), np.nan) for region in regions])[codes]
+        column = self._columns[name]
+        codes, regions = column.distinct.codes, [*column.distinct.levels, ""]
+        shown = [column.value_labels.get(region, region) for region in regions]
+        by_code = np.array([end_of.get(_region(region), np.nan) for region in regions])
+        times = np.array(
+            [end_of.get(_region(each), end) for each, end in zip(shown, by_code, strict=True)]
+        )[codes]
         if (lacking := needed & np.isnan(times)).any():
-            absent = [regions[code] for code in np.unique(codes[lacking])]
+            absent = [str(shown[code]) for code in np.unique(codes[lacking])]
             # A column with a different value in every row, none of them known, may be the IDs.
-            are_regions = len(regions) < len(stored) or not np.isnan(times).all()
-            raise InputError(
-                f"Column {name!r} has a region with no end of follow-up {cells.place(lacking)}. "
-                f"Add a date for {quoted_few(absent) if are_regions else 'each'} to "
-                "`end_of_follow_up`."
-            )
+            are_regions = len(regions) <= len(codes) or not np.isnan(times).all()
+            named = quoted_few(absent) if are_regions else "each"
+            remedy = f"Add a date for {named} to `end_of_follow_up`."
+            refuse_rows(lacking, name, "has a region with no end of follow-up", remedy)
         return times
 
-    def _ages(self, name: str) -> Times:
-        if not _holds_ages(self._table.stored(name)):
+    def _ages(self, name: str) -> Floats:
+        if not _holds_ages(self._columns[name]):
             raise InputError(
                 f"Column {name!r} does not hold ages, as the baseline does. Give every column as "
-                "ages, or every column as dates."
+                "ages, or every column as dates.",
+                column=name,
             )
-        ages = self._table.numbers(name)
-        if (impossible := (ages < 0) | (ages > _OLDEST)).any():
-            raise InputError(
-                f"Column {name!r} has a number that is no age in years (0 to {_OLDEST}) "
-                f"{cells.place(impossible)}. Leave missing ages empty or NA. Write calendar years "
-                "and a spreadsheet's serial dates as YYYY-MM-DD."
-            )
+        ages = self._columns[name].doubles
+        remedy = (
+            "Leave missing ages empty or NA. Write calendar years and a spreadsheet's serial "
+            "dates as YYYY-MM-DD."
+        )
+        fault = f"has a number that is no age in years (0 to {_OLDEST})"
+        refuse_rows((ages < 0) | (ages > _OLDEST), name, fault, remedy)
         return ages
 
-    def _flag(self, name: str) -> Times:
-        flag = self._table.numbers(name)
-        if (other := ~np.isnan(flag) & (flag != 0) & (flag != 1)).any():
-            raise InputError(
-                f"Column {name!r} is a flag, but is not 0, 1 or missing {cells.place(other)}. "
-                "Recode it, and check the order: {date or age column: flag column}."
-            )
+    def _flag(self, name: str) -> Floats:
+        flag = self._columns[name].doubles
+        other = ~np.isnan(flag) & (flag != 0) & (flag != 1)
+        remedy = "Recode it, and check the order: {date or age column: flag column}."
+        refuse_rows(other, name, "is a flag, but is not 0, 1 or missing", remedy)
         return flag
 
     def _other_date_columns(self) -> Iterator[DateColumn]:
-        used = set(map(self._table.find, self._dates))
+        used = set(self._table.find(self._dates).values())
         names = self._table.names
         others = [name for name in names if name not in used and names.count(name) == 1]
         for batch in self._table.batches(others) if others else ():
-            for name in others:
-                stored = cells.decoded(batch[name])
-                is_text = pa.types.is_string(stored.type) or pa.types.is_large_string(stored.type)
-                if is_text and cells.matches(stored, r"^\s*\d\d?[-/.]\d\d?[-/.]\d{4}").any():
-                    column = DateColumn.read(stored, name, _placeholder_of)
+            for other in batch.values():
+                if not other.is_stored_as_number and matches(other.text, _DAY_AND_MONTH).any():
+                    column = DateColumn.read(other, _placeholder_of)
                     if not column.unreadable.any():
                         yield column
 
 
-def _holds_ages(column: cells.Column) -> bool:
-    sample = cells.as_text(column.drop_null().slice(0, _VALUES_SAMPLED)).drop_null()
-    numbers = cells.matches(sample, cells.NUMBER) & ~cells.matches(sample, r"^\d{8}(\.0+)?$")
+def _holds_ages(column: Column) -> bool:
+    values = column.arrow.drop_null().slice(0, _VALUES_SAMPLED)
+    sample = replace(column, values=values).text.drop_null()
+    numbers = matches(sample, NUMBER) & ~matches(sample, r"^\d{8}(\.0+)?$")
     return bool(2 * numbers.sum() >= len(sample))
 
 

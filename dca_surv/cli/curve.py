@@ -1,6 +1,6 @@
 """`dca-surv curve`: a decision curve, and all that follows from it, from a file."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
@@ -8,7 +8,10 @@ from typing import TYPE_CHECKING, Any, cast
 import click
 
 import dca_surv as dca
-from dca_surv.cli import arguments
+from dca_surv.cli.flags import flags, say
+from dca_surv.errors import InputError
+from dca_surv.spec.kinds import number_or_text
+from dca_surv.spec.options import CURVE, UNCERTAINTY
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -24,7 +27,6 @@ _TABLES = {
 }
 _MOST_THRESHOLDS_PRINTED = 40
 
-_column = partial(click.option, metavar="COL")
 _repeated = partial(click.option, multiple=True)
 _flag = partial(click.option, is_flag=True)
 _output = partial(click.option, type=click.Path(dir_okay=False, path_type=Path))
@@ -39,47 +41,10 @@ Examples:
     --compare polygenic clinical --out curve.csv --plot curve.png"""
 )
 @click.argument("file", type=click.Path(path_type=Path))
-@_repeated(
-    "--risk",
-    "risks",
-    required=True,
-    metavar="COL",
-    help="Column of predicted risks; repeat for each model. Label it with LABEL=COL, or for "
-    "several horizons LABEL@HORIZON=COL.",
-)
-@_column("--event", required=True, help="Outcome column.")
-@_column("--time", help="Follow-up column. Leave out for a binary outcome.")
-@_repeated("--horizon", type=float, metavar="H", help="In the unit of --time; may be repeated.")
-@_repeated(
-    "--thresholds", metavar="LIST", help="0.05,0.1 or START:STOP:STEP.  [default: 0.01:0.99:0.01]"
-)
-@_repeated("--cause", metavar="VALUE", help="Value that means the event.  [default: 1]")
-@_repeated("--competing", metavar="VALUE", help="Value that means a competing event.")
-@_repeated("--no-event", metavar="VALUE", help="Value that means no event.  [default: 0]")
-@_column("--weights", help="Column of sampling weights.")
-@_repeated(
-    "--prevalence",
-    metavar="P",
-    help="Population risk of a case-control sample; with --by, GROUP=P.",
-)
-@_repeated("--harm", metavar="MODEL=HARM", help="Harm per person: a number or a column.")
-@_repeated("--by", metavar="COL", help="Subgroup column; may be repeated.")
-@click.option(
-    "--missing",
-    type=click.Choice(["raise", "drop"]),
-    default="raise",
-    show_default=True,
-    help="Stop at a missing value, or drop and count those people.",
-)
-@click.option("--level", default=0.95, show_default=True, help="Confidence level.")
+@flags(CURVE | UNCERTAINTY)
 @click.option("--compare", nargs=2, metavar="A B", help="Paired difference, A minus B.")
 @click.option("--scan", metavar="REFERENCE", help="Compare every other model with this one.")
 @_flag("--adjust", help="Widen the scan's intervals for the number of models.")
-@_flag("--bands", help="Add bands that hold at all thresholds at once.")
-@click.option(
-    "--bootstrap", "replicates", type=int, metavar="N", help="Intervals from N replicates."
-)
-@click.option("--seed", default=0, show_default=True, help="For bands, bootstrap and EVPI.")
 @_repeated(
     "--table",
     "tables",
@@ -105,9 +70,10 @@ def curve(file: Path, **options: Any) -> None:
     """Net benefit of each model, treat-all and treat-none.
 
     FILE has a row per person: text (CSV, TSV, plain or compressed), Parquet or a folder of it,
-    Excel, Stata or SAS.
+    Excel (FILE#SHEET names a sheet), Stata, SAS, SPSS or R.
     """
-    from dca_surv.present.writing import write_table
+    from dca_surv.write.files import write_files
+    from dca_surv.write.formats import figure_format, table_bytes
 
     table_paths, figure_paths = _planned_outputs(file, options)
     result = _analyse(file, options)
@@ -123,19 +89,21 @@ def curve(file: Path, **options: Any) -> None:
         makers["difference"] = comparison.to_frame
     frames = {name: makers[name]() for name in _table_names(options)}
 
-    _print(result, comparison, frames)
-    for name, path in table_paths.items():
-        write_table(frames[name], path)
+    files = {path: table_bytes(frames[name], path) for name, path in table_paths.items()}
     for kind, path in figure_paths.items():
-        from dca_surv.present.figures import save_figure
+        from dca_surv.present.plots.render import render_each
 
         style = {name: options[name] for name in ("smooth", "harm_benefit")}
+        draw = partial(result.plot, kind=cast(Any, kind), **style)
         if comparison and kind == "difference":
-            save_figure(partial(comparison.plot, **style), path)
-        else:
-            save_figure(partial(result.plot, kind=cast(Any, kind), **style), path)
-    for path in [*table_paths.values(), *figure_paths.values()]:
-        click.echo(f"Wrote {path}", err=True)
+            draw = partial(comparison.plot, **style)
+        (files[path],) = render_each(draw, [figure_format(path)])
+    # Files come first, since whatever reads the printout may stop reading.
+    named = {path: files.pop(path) for path in (options["out"], options["plot"]) if path}
+    write_files(named, files)
+    _print(result, comparison, frames)
+    for path in [*named, *files]:
+        say(f"Wrote {path}", err=True)
 
 
 def _table_names(options: dict[str, Any]) -> list[str]:
@@ -147,7 +115,9 @@ def _planned_outputs(
     file: Path, options: dict[str, Any]
 ) -> tuple[dict[str, Path], dict[str, Path]]:
     """Where each table and figure will go, checked before any long work."""
-    from dca_surv.present.writing import figure_format, refuse_overwrite, table_separator
+    from dca_surv.read.files import file_and_part
+    from dca_surv.write.files import refuse_overwrite
+    from dca_surv.write.formats import figure_format, table_separator
 
     def beside(first: Path | None, names: list[str]) -> dict[str, Path]:
         if first is None:
@@ -168,35 +138,16 @@ def _planned_outputs(
         table_separator(options["out"])
     if figures:
         figure_format(options["plot"])
-    refuse_overwrite([*tables.values(), *figures.values()], [file])
+    refuse_overwrite([*tables.values(), *figures.values()], [file_and_part(file)[0]])
     return tables, figures
 
 
 def _analyse(file: Path, options: dict[str, Any]) -> "dca.DecisionCurve":
-    from dca_surv.inputs.table import column_names
-    from dca_surv.inputs.thresholds import parse_thresholds
+    from dca_surv.read.table import Table
 
     labelled = any("=" in text for text in options["risks"])
-    as_given = (
-        "event",
-        "time",
-        "cause",
-        "competing",
-        "no_event",
-        "weights",
-        "by",
-        "missing",
-        "level",
-    )
-    result = dca.decision_curve(
-        file,
-        arguments.risks(options["risks"], column_names(file) if labelled else []),
-        horizon=options["horizon"] or None,
-        thresholds=parse_thresholds(options["thresholds"]),
-        prevalence=arguments.prevalence(options["prevalence"]),
-        harm=arguments.by_name(options["harm"], "--harm"),
-        **{name: options[name] for name in as_given},
-    )
+    risks = _risks(options["risks"], Table(file).names if labelled else [])
+    result = dca.decision_curve(file, risks, **{n: options[n] for n in CURVE if n != "risks"})
     if options["replicates"] is not None:
         result = result.bootstrap(options["replicates"], options["seed"])
     return result.bands(options["seed"]) if options["bands"] else result
@@ -207,12 +158,28 @@ def _print(
     comparison: "dca.Comparison | None",
     frames: dict[str, "pd.DataFrame"],
 ) -> None:
-    from dca_surv.present.summary import comparison_summary, curve_summary, frame_summary
+    from dca_surv.curve.printout import frame_printout
+    from dca_surv.present.text import printout_of
 
     most = _MOST_THRESHOLDS_PRINTED
-    summaries = [curve_summary(result, most)]
-    summaries += [comparison_summary(comparison, most)] if comparison else []
-    summaries += [
-        frame_summary(_TABLES[n], frame, most) for n, frame in frames.items() if _TABLES[n]
-    ]
-    click.echo("\n\n".join(summary.text() for summary in summaries))
+    parts = [printout_of(each, most_thresholds=most) for each in (result, comparison) if each]
+    parts += [frame_printout(_TABLES[n], frame, most) for n, frame in frames.items() if _TABLES[n]]
+    say("\n\n".join(part.text() for part in parts))
+
+
+def _risks(texts: Sequence[str], columns: Sequence[str]) -> dict[str, Any]:
+    """COLUMN, LABEL=COLUMN, or LABEL@HORIZON=COLUMN once for each horizon."""
+    models: dict[str, Any] = {}
+    for text in texts:
+        label, equals, column = text.partition("=")
+        if text in columns or not equals:
+            label, column = text, text
+        name, at, horizon = label.rpartition("@")
+        if label != column and at and isinstance(key := number_or_text(horizon), float):
+            by_horizon = models.setdefault(name, {})
+            if isinstance(by_horizon, dict) and by_horizon.setdefault(key, column) == column:
+                continue
+        elif models.setdefault(label, column) == column:
+            continue
+        raise InputError(f"--risk gives {label!r} two columns. Give each model its own label.")
+    return models

@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 import dca_surv as dca
+from dca_surv.cli.flags import say
 
 
 @click.command()
@@ -32,7 +33,7 @@ def demo(out: Path, people: int) -> None:
     """
     from dca_surv.study.demo import write_demo
 
-    click.echo(f"Simulating an extract of {people:,} people in {out}")
+    say(f"Simulating an extract of {people:,} people in {out}")
     study = write_demo(out, people)
-    click.echo(f"Running: dca-surv run {study}")
-    click.echo(f"Wrote {dca.run_study(study)}")
+    say(f"Running: dca-surv run {study}")
+    say(f"Wrote {dca.run_study(study)}")

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from dca_surv.cli.flags import say
 from dca_surv.errors import InputError
 
 
@@ -15,10 +16,9 @@ def init(study: Path) -> None:
 
     STUDY is its name, study.toml by default. An existing file is never replaced.
     """
-    from dca_surv.present.writing import replacing
+    from dca_surv.write.files import write_file
 
     if study.exists():
         raise InputError(f"{study} already exists. Pass another name, or remove it first.")
-    with replacing(study) as draft:
-        draft.write_bytes((files("dca_surv.study") / "templates/study.toml").read_bytes())
-    click.echo(f"Wrote {study}. Edit it, then: dca-surv run {study}")
+    write_file(study, (files("dca_surv.study") / "templates/study.toml").read_bytes())
+    say(f"Wrote {study}. Edit it, then: dca-surv run {study}")

@@ -1,6 +1,5 @@
 """The `dca-surv` command."""
 
-import re
 import warnings
 from typing import Any
 
@@ -9,6 +8,7 @@ import click
 from dca_surv.cli.cohort import cohort
 from dca_surv.cli.curve import curve
 from dca_surv.cli.demo import demo
+from dca_surv.cli.flags import in_flags, say
 from dca_surv.cli.init import init
 from dca_surv.cli.run import run
 from dca_surv.errors import DataWarning, InputError
@@ -24,7 +24,13 @@ class _PlainErrors(click.Group):
             try:
                 return super().invoke(ctx)
             except InputError as error:
-                raise click.ClickException(_in_flags(str(error), self, ctx)) from None
+                message = in_flags(str(error), self.commands[ctx.invoked_subcommand or ""])
+            except BrokenPipeError:  # click ends quietly
+                raise
+            except OSError as error:
+                message = f"{error.filename or 'Cannot print'}: {error.strerror}."
+            say(f"Error: {message}", err=True)
+            raise click.exceptions.Exit(1)
 
     def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
         name, command, rest = super().resolve_command(ctx, args)
@@ -38,17 +44,7 @@ class _PlainErrors(click.Group):
 
 
 def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
-    click.echo(f"Warning: {message}", err=True)
-
-
-def _in_flags(message: str, group: click.Group, ctx: click.Context) -> str:
-    """The library's message, with its options spelt as the flags of the command that ran."""
-    for option in group.commands[ctx.invoked_subcommand or ""].params:
-        if isinstance(option, click.Option):
-            flag = option.opts[0]
-            message = message.replace(f"`{option.name}`", flag)
-            message = re.sub(rf"(?<![\w'-]){option.name}='?([\w.-]*\w)'?", rf"{flag} \1", message)
-    return message
+    say(f"Warning: {message}", err=True)
 
 
 @click.group(cls=_PlainErrors, context_settings={"help_option_names": ["-h", "--help"]})

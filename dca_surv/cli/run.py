@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 import dca_surv as dca
+from dca_surv.cli.flags import say
 
 
 @click.command()
@@ -21,4 +22,4 @@ def run(study: Path, out: Path | None) -> None:
     STUDY is a TOML file; `dca-surv init` writes one to start from. The outputs hold aggregates
     only, and replace an earlier report only once all of them are ready.
     """
-    click.echo(f"Wrote {dca.run_study(study, out)}")
+    say(f"Wrote {dca.run_study(study, out)}")

@@ -1,5 +1,6 @@
 """The bootstrap: the same estimator, on weights that say how often each row was drawn."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +14,7 @@ from dca_surv.estimate.tally import Tally
 
 # Drawing a row's count at once costs about as much as drawing this many people one by one.
 _CROWD = 16
+_VALUES_AT_ONCE = 1 << 18
 
 
 class _Urn:
@@ -76,29 +78,45 @@ def _rates(tally: Tally, weight: Floats) -> Floats:
 
 @dataclass(frozen=True)
 class Replicates:
-    """Bounds on each replicate's value, with the replicates along the first axis."""
+    """Each replicate's net benefit as [strategy, threshold, replicate], or one `pair`'s difference.
+
+    It is at `least` that, and where it is not estimable up to `slack` more. Slack is written only
+    where it is not 0, so that the rest takes no memory.
+    """
 
     least: Floats
-    most: Floats
+    slack: Floats
+    pair: tuple[int, int] | None = None
 
     def difference(self, a: int, b: int) -> "Replicates":
-        return Replicates(
-            gap(self.least[:, a], self.most[:, b]), gap(self.most[:, a], self.least[:, b])
-        )
+        return Replicates(self.least, self.slack, (a, b))
 
     def not_estimable(self) -> Floats:
-        count: Floats = np.count_nonzero(self.least != self.most, axis=0)
-        return count
+        return self._each(lambda least, most: np.count_nonzero(least != most, axis=1))
 
     def se(self) -> Floats:
-        se: Floats = ((self.least + self.most) / 2).std(axis=0, ddof=1)
-        return se
+        return self._each(lambda least, most: ((least + most) / 2).std(axis=1, ddof=1))
 
     def interval(self, level: float) -> tuple[Floats, Floats]:
         tail = (1 - level) / 2
-        return np.quantile(self.least, tail, axis=0), np.quantile(self.most, 1 - tail, axis=0)
+        low = self._each(lambda least, _: np.quantile(least, tail, axis=1))
+        return low, self._each(lambda _, most: np.quantile(most, 1 - tail, axis=1))
 
     def above_zero(self) -> Floats:
         """The share of replicates above 0. Those that tie, or could be either side, count half."""
-        share: Floats = 0.5 + ((self.least > 0).mean(axis=0) - (self.most < 0).mean(axis=0)) / 2
-        return share
+        return self._each(lambda least, most: 0.5 + ((least > 0).mean(1) - (most < 0).mean(1)) / 2)
+
+    def _each(self, statistic: Callable[[Floats, Floats], Floats]) -> Floats:
+        """A statistic of each estimate's bounds, a few estimates at a time."""
+        *shape, replicates = self.least.shape if self.pair is None else self.least.shape[1:]
+        step, parts = max(_VALUES_AT_ONCE // replicates, 1), []
+        for start in range(0, int(np.prod(shape)), step):
+            rows = slice(start, start + step)
+            if self.pair is None:
+                least, slack = (a.reshape(-1, replicates)[rows] for a in (self.least, self.slack))
+                parts.append(statistic(least, least + slack))
+            else:
+                least = self.least[self.pair, rows]
+                most = least + self.slack[self.pair, rows]
+                parts.append(statistic(gap(least[0], most[1]), gap(most[0], least[1])))
+        return np.concatenate(parts).reshape(shape)

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from dca_surv.estimate.binned import EVENT
 from dca_surv.estimate.compiled import Floats, Integers, kernel, part
 from dca_surv.estimate.horizon import (
     AT_THRESHOLD,
@@ -28,7 +29,6 @@ from dca_surv.estimate.horizon import (
     take_slot,
     unresolved,
 )
-from dca_surv.estimate.people import EVENT
 from dca_surv.estimate.tally import Tally
 
 _FIRST, _SECOND, _PRODUCT = range(3)

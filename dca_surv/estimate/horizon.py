@@ -8,8 +8,8 @@ own events reach.
 
 import numpy as np
 
+from dca_surv.estimate.binned import COMPETING, EVENT
 from dca_surv.estimate.compiled import Floats, Integers, kernel, part
-from dca_surv.estimate.people import COMPETING, EVENT
 from dca_surv.estimate.tally import Tally
 
 # The rows of a walk's workspace. Those named for an amount are three each, one for each fate; the

@@ -1,15 +1,17 @@
 """One group at one horizon: its strata, combined in their shares of the population."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from dca_surv.estimate.compiled import Floats
+from dca_surv.estimate.binned import EVENT, Binned
+from dca_surv.estimate.compiled import Flags, Floats, Integers
 from dca_surv.estimate.horizon import risk_by_horizon
 from dca_surv.estimate.net_benefit import net_benefit
-from dca_surv.estimate.people import EVENT, People
+from dca_surv.estimate.ranks import moved
 from dca_surv.estimate.stratum import TREAT_ALL, TREAT_NONE, Stratum, with_references
 from dca_surv.estimate.tally import tally
 
@@ -18,29 +20,33 @@ from dca_surv.estimate.tally import tally
 class Sample:
     """A cohort is one stratum. A case-control sample is two, whose shares are known.
 
-    Arrays are [strategy, threshold], and harms are [strategy, 1].
+    Arrays are [strategy, threshold], and harms are [strategy, 1]. With two strata, `case` says
+    which rows went to the second.
     """
 
     strata: tuple[Stratum, ...]
     shares: tuple[float, ...]
     thresholds: Floats
     fixed_harm: Floats
+    case: Flags | None = None
 
     @staticmethod
     def of(
-        people: People,
+        people: Binned,
         horizon: float,
         thresholds: Floats,
         prevalence: float | None,
         harms: Sequence[float],
     ) -> "Sample":
         """`harms` has an entry for each model, to which any of `people.harms` is added."""
-        parts, shares = [people], [1.0]
+        parts, shares, case = [people], [1.0], None
         if prevalence is not None:
-            parts = people.split((people.status == EVENT).view(np.int8), 2)
+            case = people.status == EVENT
+            parts = people.split(case.view(np.int8), 2)
             shares = [1 - prevalence, prevalence]
         strata = [Stratum.of(tally(part, horizon, len(thresholds)), thresholds) for part in parts]
-        return Sample(tuple(strata), tuple(shares), thresholds, np.array([[*harms, 0.0, 0.0]]).T)
+        fixed_harm = np.array([[*harms, 0.0, 0.0]]).T
+        return Sample(tuple(strata), tuple(shares), thresholds, fixed_harm, case)
 
     def total(self, amount: Callable[[Stratum], Floats], power: int = 1) -> Floats:
         """The sum of the strata's amounts, each times its share (squared, for a variance)."""
@@ -100,3 +106,21 @@ class Sample:
 
         false_negative, true_negative = self.total(rates)
         return false_negative, true_negative
+
+
+@dataclass(frozen=True)
+class CurveInfluence:
+    """The `Influence`, at every threshold, of a sum of signed strategies in unmerged people."""
+
+    sample: Sample
+    signs: Mapping[int, int]
+
+    def pooled(self, multiplier: Floats, pool: Integers, pools: int) -> Floats:
+        sample, total = self.sample, np.zeros((pools, len(self.sample.thresholds)))
+        members: list[Any] = [slice(None)] if sample.case is None else [~sample.case, sample.case]
+        for share, stratum, own in zip(sample.shares, sample.strata, members, strict=True):
+            tally = stratum.tally
+            assert tally.places is not None
+            times, into = (moved(each[own], tally.places) for each in (multiplier, pool))
+            total += share * stratum.pooled_influence(tally, self.signs, times, into, pools)
+        return total

@@ -134,11 +134,9 @@ class Stratum:
         return total / self.weight**2
 
     def pooled_influence(
-        self, signs: Mapping[int, int], flips: Floats, pool: Integers, pools: int
+        self, tally: Tally, signs: Mapping[int, int], multiplier: Floats, pool: Integers, pools: int
     ) -> Floats:
-        """Weight x derivative of a sum of signed strategies, summed in pools of canonical rows."""
-        tally = self.tally.canonical
-        multiplier = flips * np.sqrt(tally.squared_mass())
+        """As `Influence.pooled`, over the rows of this stratum's tally or of its canonical one."""
         harm = np.bincount(pool, multiplier * self._harm_derivative(tally, signs), pools)
         return self._pooled_derivative(tally, signs, multiplier, pool, pools) - harm[:, None]
 

@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from dca_surv.estimate.binned import CENSORED, Binned, merged
 from dca_surv.estimate.compiled import Floats, Integers, kernel, read_only
-from dca_surv.estimate.people import CENSORED, People, merged
 from dca_surv.estimate.ranks import count_reached, distinct, moved, sort_by_code
 
 
@@ -24,9 +24,10 @@ class Tally:
     Attributes:
         starts: The row at which each code starts, and the number of rows.
         bins: For each model, how many thresholds each row's risk reaches.
-        weight, square, count: As in `People`, but where there are weights, all three are given.
-        harms: As in `People`.
+        weight, square, count: As in `Binned`, but where there are weights, all three are given.
+        harms: As in `Binned`.
         thresholds: How many thresholds there are, which is the highest bin.
+        places: Each person's row, unless people have been merged.
     """
 
     starts: Integers
@@ -36,6 +37,7 @@ class Tally:
     count: Integers | None
     harms: dict[int, Floats]
     thresholds: int
+    places: Integers | None = None
 
     @property
     def rows(self) -> int:
@@ -77,19 +79,14 @@ class Tally:
         code_count = len(self.starts) - 1
         codes = np.repeat(np.arange(code_count, dtype=np.uint32), np.diff(self.starts))
         amounts = self.weight, self.square, self.count
-        rows = merged(People(codes, None, None, self.bins, *amounts, self.harms))
+        rows = merged(Binned(codes, None, None, self.bins, *amounts, self.harms))
         starts = np.searchsorted(rows.status, np.arange(code_count + 1)).astype(np.uint32)
         return Tally(
             starts, rows.bins, rows.weight, rows.square, rows.count, rows.harms, self.thresholds
         )
 
 
-def risk_bins(risk: NDArray[Any], edges: Floats) -> Integers:
-    """How many thresholds each risk reaches, in the smallest type that holds them."""
-    return count_reached(risk, edges, np.min_scalar_type(len(edges)))
-
-
-def tally(people: People, horizon: float, thresholds: int) -> Tally:
+def tally(people: Binned, horizon: float, thresholds: int) -> Tally:
     """Sort `people` by outcome code."""
     codes: Integers
     if people.time is None:
@@ -104,8 +101,9 @@ def tally(people: People, horizon: float, thresholds: int) -> Tally:
     count = ordered.count
     if count is None and people.weight is not None:
         count = np.ones(len(people), np.uint16)
+    amounts, own_rows = (ordered.weight, ordered.squares(), count), people.count is None
     return Tally(
-        starts, ordered.bins, ordered.weight, ordered.squares(), count, ordered.harms, thresholds
+        starts, ordered.bins, *amounts, ordered.harms, thresholds, places if own_rows else None
     )
 
 

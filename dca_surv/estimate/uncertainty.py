@@ -12,13 +12,18 @@ from statistics import NormalDist
 import numpy as np
 from numpy.typing import NDArray
 
+from dca_surv.estimate.binned import EVENT
 from dca_surv.estimate.compiled import Floats
 from dca_surv.estimate.net_benefit import gap, net_benefit, odds, ratio
-from dca_surv.estimate.people import EVENT
 from dca_surv.estimate.sample import Sample
 from dca_surv.estimate.stratum import TREAT_ALL, TREAT_NONE, Stratum
 
 SPARSE_BELOW = 20  # effective positives
+_STATUSES = np.array(["ok", "sparse", "not_estimable"], object)
+
+
+def status(value: Floats, sparse: NDArray[np.bool_]) -> NDArray[np.object_]:
+    return _STATUSES[np.where(np.isnan(value), 2, sparse)]
 
 
 def critical_value(level: float) -> float:

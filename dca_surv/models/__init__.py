@@ -1,1 +1,1 @@
-"""From a score or a fitted model to absolute risk, and its calibration."""
+"""From a score, a formula or a fitted model to absolute risk."""

@@ -6,9 +6,9 @@ from typing import Any, Literal
 import pandas as pd
 
 from dca_surv.errors import InputError
-from dca_surv.inputs.options import check_settings
-from dca_surv.models.extra import require
+from dca_surv.models.adapters.libraries import require
 from dca_surv.models.folds import Splitting
+from dca_surv.spec.settings import check_settings
 
 
 def cross_fit(
@@ -59,17 +59,7 @@ def cross_fit(
     >>> list(risks), len(risks)
     (['base', 'extended'], 2000)
     """
-    settings = check_settings(
-        event=event,
-        time=time,
-        horizon=horizon,
-        cause=cause,
-        competing=competing,
-        no_event=no_event,
-        weights=weights,
-        prevalence=prevalence,
-        missing=missing,
-    )
+    settings = check_settings(locals())
     if len(settings.horizons) > 1:
         raise InputError("`cross_fit` takes one horizon. Call it for each: the folds are the same.")
     splitting = Splitting(folds, repeats, seed, groups)

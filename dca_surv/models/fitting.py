@@ -14,9 +14,14 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
 from dca_surv.errors import InputError
-from dca_surv.models.from_sklearn import check_sklearn, final_estimator, is_survival_model, layers
+from dca_surv.estimate.compiled import Floats
+from dca_surv.models.adapters.sklearn import (
+    check_sklearn,
+    final_estimator,
+    is_survival_model,
+    layers,
+)
 from dca_surv.models.predict import is_lifelines
-from dca_surv.models.transforms import Floats
 
 # They concern standard errors, median survival, a column's unit and lifelines' use of pandas.
 _LIFELINES_WARNINGS_THAT_SPARE_RISKS = (
@@ -38,7 +43,7 @@ class Target:
 def check_estimator(estimator: Any, *, timed: bool, weighted: bool) -> None:
     """Refuse, before any fit, an estimator that cannot give out-of-fold risks of this outcome."""
     if is_lifelines(estimator):
-        from dca_surv.models.from_lifelines import check_lifelines
+        from dca_surv.models.adapters.lifelines import check_lifelines
 
         check_lifelines(estimator)
         learned, survival, takes_weights = hasattr(estimator, "params_"), True, True
@@ -110,7 +115,7 @@ def nelson_aalen(target: Target) -> tuple[Floats, Floats, NDArray[np.intp]]:
 def _fit_lifelines(estimator: Any, predictors: pd.DataFrame, target: Target) -> Any:
     from lifelines import CoxPHFitter
 
-    from dca_surv.models.from_lifelines import has_step_baseline
+    from dca_surv.models.adapters.lifelines import has_step_baseline
 
     model = CoxPHFitter() if estimator is None else deepcopy(estimator)
     time = target.time

@@ -1,6 +1,5 @@
 """Seeded folds that balance events and keep groups whole."""
 
-import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -8,10 +7,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from dca_surv.errors import DataWarning, InputError
-from dca_surv.inputs.options import whole_number
-from dca_surv.models.predictors import is_missing, refuse_rows
-from dca_surv.models.transforms import Flags, Floats
+from dca_surv.errors import InputError, warn
+from dca_surv.estimate.compiled import Flags, Floats
+from dca_surv.people.gate import People
+from dca_surv.read.faults import refuse_rows
+from dca_surv.spec.values import whole_number
 
 Indexes = NDArray[np.intp]
 _MOST = {"folds": 100, "repeats": 100, "seed": 2**32 - 1}
@@ -34,26 +34,27 @@ class Splitting:
         if not isinstance(self.groups, str | None):
             raise InputError("`groups` takes the name of a column, such as a family ID.")
 
-    def group_of(self, frame: pd.DataFrame, kept: Indexes) -> Indexes:
+    def group_of(self, people: People) -> Indexes:
         """A number for each kept person, shared by those who must stay together."""
-        group = np.arange(len(kept))
+        group = np.arange(len(people))
         if self.groups is not None:
             # Dropping these people would, as a rule, drop everyone who has no relatives.
-            blank = is_missing(frame[self.groups]) & np.isin(np.arange(len(frame)), kept)
+            codes = people.columns[self.groups].distinct.codes
+            blank = (codes < 0) & (True if people.kept is None else people.kept)
             remedy = "Give each person without relatives a value of their own."
             refuse_rows(blank, self.groups, "has a missing value", remedy)
-            group = pd.factorize(frame[self.groups].iloc[kept])[0]
+            group = pd.factorize(codes[people.rows])[0]
         if group.max() + 1 < self.folds:
             kind = "people" if self.groups is None else "groups"
             raise InputError(f"{group.max() + 1} {kind} cannot fill {self.folds} folds. Use fewer.")
         largest = np.bincount(group).max() / len(group)
         if largest > _LARGEST_GROUP:
-            warnings.warn(
-                f"One value of column {self.groups!r} is shared by {largest:.0%} of people, whose "
-                "risks are learned from the rest alone. If it means 'no relatives', give each of "
-                "those people a value of their own.",
-                DataWarning,
-                stacklevel=5,
+            warn(
+                "One value of column {column!r} is shared by {share:.0%} of people, whose risks "
+                "are learned from the rest alone. If it means 'no relatives', give each of those "
+                "people a value of their own.",
+                column=self.groups,
+                share=float(largest),
             )
         return group
 

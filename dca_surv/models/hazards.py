@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from dca_surv.errors import InputError
-from dca_surv.models.transforms import Floats
+from dca_surv.estimate.compiled import Floats
 
 # A frame or a matrix, with a row per person.
 Predictors = Any
@@ -16,6 +16,7 @@ Hazard = Callable[[Predictors], Floats]
 _CELLS_PER_BLOCK = 1 << 20
 _MOST_ROWS_PER_BLOCK = 1 << 16
 _STEPS_PER_CAUSE = 100
+_ROUNDING = 1e-12  # in the times that a user's own model was fitted to
 # exp() of this is finite, and its product with any baseline above 0 is certain failure.
 _LARGEST_LOG_RATIO = 500
 
@@ -32,16 +33,20 @@ def in_blocks(work: Callable[[Predictors], Floats], predictors: Predictors, widt
 
 
 def check_follow_up(longest: float, horizon: float, of: str = "the model's training data") -> None:
-    if horizon > longest:
+    if horizon > longest * (1 + _ROUNDING):
         raise InputError(
             f"The horizon is {horizon:g}, but the longest follow-up in {of} is {longest:g}. "
             "Pass an earlier horizon, in the same unit as the times."
         )
 
 
+def steps_reached(step_times: Floats, times: Floats) -> Any:
+    return np.searchsorted(step_times, times * (1 + _ROUNDING), side="right")
+
+
 def steps_at(step_times: Floats, values: Floats, times: Floats) -> Floats:
     """A cumulative hazard's value at its last step up to each time, and 0 before the first."""
-    reached = np.searchsorted(step_times, times, side="right")
+    reached = steps_reached(step_times, times)
     return np.where(reached > 0, values[..., reached - 1], 0.0)
 
 

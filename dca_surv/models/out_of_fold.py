@@ -11,20 +11,20 @@ import pandas as pd
 from numpy.typing import NDArray
 from sklearn.exceptions import ConvergenceWarning
 
-from dca_surv.errors import DataWarning, InputError
-from dca_surv.estimate.people import COMPETING, EVENT
-from dca_surv.inputs.options import Settings
-from dca_surv.inputs.rows import needed_columns, read_rows
-from dca_surv.models.design import Design
-from dca_surv.models.extra import library_errors
+from dca_surv.errors import InputError, warn
+from dca_surv.estimate.binned import COMPETING, EVENT
+from dca_surv.formula.design import Design
+from dca_surv.models.adapters.libraries import library_errors
 from dca_surv.models.fitting import Target
 from dca_surv.models.folds import Indexes, Splitting
 from dca_surv.models.hazards import check_follow_up
 from dca_surv.models.predict import checked
-from dca_surv.models.predictors import is_missing, read_predictors, refuse_rows
+from dca_surv.models.predictors import predictor_frame
 from dca_surv.models.recipes import Recipe, held_out_risk
-from dca_surv.models.sampling import population_weights
+from dca_surv.people.gate import People, read_people
 from dca_surv.progress import track
+from dca_surv.spec.settings import Settings
+from dca_surv.spec.values import listed
 
 _UNSUPPORTED = (
     "has a category or value of {!r} with no events, or only events, in a training set. Those "
@@ -50,24 +50,24 @@ class _Fold:
 def out_of_fold_risks(
     data: Any, recipes: Mapping[str, Recipe], settings: Settings, splitting: Splitting
 ) -> pd.DataFrame:
-    others = needed_columns(settings)
-    if splitting.groups is not None:
-        others.setdefault(splitting.groups, "label")
-    frame = read_predictors(data, [name for r in recipes.values() for name in r.columns], others)
-    cohort = _Cohort(frame, recipes, settings, splitting)
+    every = [name for recipe in recipes.values() for name in recipe.columns]
+    complete = [name for r in recipes.values() if not r.may_impute for name in r.columns]
+    needed = every if settings.missing == "drop" else complete
+    people = read_people(data, settings, needed, [*every, *listed(splitting.groups)])
+    folds = list(_folds(people, settings, splitting))
     designs = {
-        label: Design(recipe.formula, frame, uncorrelated=recipe.estimator is None)
+        label: Design(recipe.formula, people.columns, uncorrelated=recipe.estimator is None)
         for label, recipe in recipes.items()
         if recipe.formula
     }
-    for fold in cohort.folds():
+    for fold in folds:
         _check_training(fold.event)
         for design in designs.values():
             design.check_levels(fold.training, fold.held_out)
 
-    totals = {label: np.zeros(len(frame)) for label in recipes}
+    totals = {label: np.zeros(people.totals.rows) for label in recipes}
     doubts: dict[str, str] = {}
-    for fold in track(cohort.folds(), "Cross-fitting", splitting.folds * splitting.repeats):
+    for fold in track(folds, "Cross-fitting"):
         happened = fold.event.happened
         kinds = [happened] if settings.horizons else [happened, ~happened]
         for label, recipe in recipes.items():
@@ -77,72 +77,34 @@ def out_of_fold_risks(
                 if terms:
                     doubts[label] = _UNSUPPORTED.format(terms[0])
             else:
-                columns = frame[recipe.columns].reset_index(drop=True)
+                columns = predictor_frame(people.columns[name] for name in recipe.columns)
                 training, held_out = columns.iloc[fold.training], columns.iloc[fold.held_out]
             with _fitting(label, doubts):
                 totals[label][fold.held_out] += held_out_risk(
                     recipe, training, held_out, fold.event, fold.competing, splitting.seed
                 )
     for label, doubt in doubts.items():
-        warnings.warn(f"Model {label!r} {doubt}", DataWarning, stacklevel=3)
+        warn("Model {label!r} {doubt}", label=label, doubt=doubt)
     risks = {
         label: checked(total / splitting.repeats, f"Model {label!r}")
         for label, total in totals.items()
     }
-    kept_risks = pd.DataFrame(risks).iloc[cohort.kept]
-    return kept_risks.reindex(range(len(frame))).set_axis(frame.index)
+    kept_risks = pd.DataFrame(risks).iloc[people.rows].reindex(range(people.totals.rows))
+    return kept_risks if people.index is None else kept_risks.set_axis(people.index)
 
 
-class _Cohort:
-    """The people who have every value, and their split into folds."""
-
-    def __init__(
-        self,
-        frame: pd.DataFrame,
-        recipes: Mapping[str, Recipe],
-        settings: Settings,
-        splitting: Splitting,
-    ) -> None:
-        # Blanking their outcome lets the one gate drop people with a missing predictor.
-        outcome = frame[list(needed_columns(settings))].copy(deep=False)
-        incomplete = _incomplete(frame, recipes, settings)
-        if incomplete.any():
-            outcome[settings.event] = outcome[settings.event].astype(object).mask(incomplete)
-        rows = read_rows(outcome, settings)
-        self.kept = np.arange(len(frame)) if rows.kept is None else np.flatnonzero(rows.kept)
-        horizon = settings.horizons[0] if settings.horizons else None
-        weight = population_weights(rows, settings)
-        self.event = Target(rows.status == EVENT, rows.time, weight, horizon)
-        self.competing = rows.status == COMPETING
-        self.splitting, self.group = splitting, splitting.group_of(frame, self.kept)
-
-    def folds(self) -> Iterator[_Fold]:
-        happened, time, weight = self.event.happened, self.event.time, self.event.weight
-        teaches = np.ones(len(happened), bool) if weight is None else weight > 0
-        outcomes = happened & teaches, self.competing & teaches, time
-        for held_out in self.splitting.held_out(self.group, *outcomes):
-            training = ~held_out & teaches
-            event = replace(self.event, happened=happened[training])
-            if time is not None:
-                event = replace(event, time=time[training])
-            if weight is not None and training.any():
-                # Tolerances and penalties assume that a typical person weighs 1.
-                event = replace(event, weight=weight[training] / weight[training].mean())
-            yield _Fold(self.kept[training], self.kept[held_out], event, self.competing[training])
-
-
-def _incomplete(
-    frame: pd.DataFrame, recipes: Mapping[str, Recipe], settings: Settings
-) -> NDArray[np.bool_]:
-    incomplete = np.zeros(len(frame), bool)
-    for recipe in recipes.values():
-        for name in recipe.columns:
-            if settings.missing == "drop":
-                incomplete |= is_missing(frame[name])
-            elif not recipe.may_impute:
-                remedy = "Fill them in, or pass missing='drop' to give those people no risk."
-                refuse_rows(is_missing(frame[name]), name, "has a missing value", remedy)
-    return incomplete
+def _folds(people: People, settings: Settings, splitting: Splitting) -> Iterator[_Fold]:
+    horizon = settings.horizons[0] if settings.horizons else None
+    population, rows, time = people.at(horizon, settings), people.rows, people.time
+    weight, teaches = population.weight, population.weight > 0
+    happened, competing = (teaches & (people.status == kind) for kind in (EVENT, COMPETING))
+    for held_out in splitting.held_out(splitting.group_of(people), happened, competing, time):
+        training = ~held_out & teaches
+        event = Target(happened[training], None if time is None else time[training], None, horizon)
+        if population.is_weighted and training.any():
+            # Tolerances and penalties assume that a typical person weighs 1.
+            event = replace(event, weight=weight[training] / weight[training].mean())
+        yield _Fold(rows[training], rows[held_out], event, competing[training])
 
 
 def _check_training(event: Target) -> None:

@@ -1,19 +1,20 @@
 """Absolute risk from a fitted model."""
 
-import warnings
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from dca_surv.errors import DataWarning, InputError
-from dca_surv.inputs.options import listed, number
-from dca_surv.inputs.table import column_names, offers
-from dca_surv.inputs.values import is_numeric, label_of
-from dca_surv.models.extra import library_errors, require
+from dca_surv.errors import InputError, warn
+from dca_surv.estimate.compiled import Floats
+from dca_surv.models.adapters.libraries import library_errors, require
 from dca_surv.models.hazards import Hazard, Predictors, in_blocks
-from dca_surv.models.predictors import is_missing, read_predictors, refuse_rows
-from dca_surv.models.transforms import Floats
+from dca_surv.models.predictors import predictor_frame
+from dca_surv.read.faults import refuse_rows
+from dca_surv.read.frames import offers
+from dca_surv.read.labels import meaning_of
+from dca_surv.read.table import Table
+from dca_surv.spec.values import listed, number
 
 
 def predict_risk(model: Any, X: Any, *, horizon: float | None = None, cause: Any = None) -> Floats:
@@ -73,17 +74,17 @@ def is_lifelines(model: Any) -> bool:
 def is_classifier(model: Any) -> bool:
     if is_lifelines(model):
         return False
-    from dca_surv.models.from_sklearn import is_survival_model
+    from dca_surv.models.adapters.sklearn import is_survival_model
 
     return not is_survival_model(model)
 
 
 def hazard_of(model: Any, times: Floats) -> Hazard:
     if is_lifelines(model):
-        from dca_surv.models.from_lifelines import lifelines_hazard
+        from dca_surv.models.adapters.lifelines import lifelines_hazard
 
         return lifelines_hazard(model, times)
-    from dca_surv.models.from_sklearn import survival_hazard
+    from dca_surv.models.adapters.sklearn import survival_hazard
 
     return survival_hazard(model, times)
 
@@ -114,8 +115,8 @@ def checked(risk: Floats, name: str) -> Floats:
 
 
 def _event_classes(model: Any, cause: Any) -> list[int]:
-    classes = [label_of(each) for each in model.classes_]
-    events = [label_of(each) for each in listed(cause)] or [1.0]
+    classes = [meaning_of(each) for each in model.classes_]
+    events = [meaning_of(each) for each in listed(cause)] or [1.0]
     if (cause is None and set(classes) != {0, 1}) or not set(events) <= set(classes):
         shown = f": {np.asarray(model.classes_).tolist()}" if len(classes) <= 5 else ""
         raise InputError(
@@ -128,25 +129,27 @@ def _is_array(X: Any) -> bool:
     return isinstance(X, np.ndarray | list) or offers(X, "tocsr")
 
 
-def _named(X: Any, columns: list[Any]) -> pd.DataFrame:
-    names = [str(column) for column in columns] or column_names(X)[:1]
-    frame = read_predictors(X, names)
-    return frame.rename(columns=dict(zip(names, columns, strict=False)))
+def _named(X: Any, names: list[Any] | None, complete: bool = False) -> pd.DataFrame:
+    """The model's columns under its own names for them, or without `names` every column."""
+    with Table(X) as table:
+        columns = table.read(
+            table.names if names is None else [*map(str, names)] or table.names[:1]
+        )
+        for name, column in columns.items() if complete and names else ():
+            unknown = ~np.isfinite(column.numbers) if column.is_number else column.missing
+            remedy = "Fill them in, or leave those people out."
+            refuse_rows(unknown, name, "has a missing or infinite value", remedy)
+        frame = predictor_frame(columns.values())
+    return frame.rename(columns={str(name): name for name in names or ()})
 
 
 def _for_lifelines(model: Any, X: Any) -> pd.DataFrame:
-    from dca_surv.models.from_lifelines import lifelines_columns
+    from dca_surv.models.adapters.lifelines import lifelines_columns
 
     columns = lifelines_columns(model)
     if _is_array(X):
         raise InputError("A lifelines model needs column names. Pass a frame, not an array.")
-    people = _named(X, columns)
-    for name in columns:
-        column = people[name]
-        unknown = ~np.isfinite(column.to_numpy()) if is_numeric(column) else is_missing(column)
-        remedy = "Fill them in, or leave those people out."
-        refuse_rows(unknown, name, "has a missing or infinite value", remedy)
-    return people
+    return _named(X, columns, complete=True)
 
 
 def _for_sklearn(model: Any, X: Any) -> Predictors:
@@ -154,7 +157,7 @@ def _for_sklearn(model: Any, X: Any) -> Predictors:
     from sklearn.exceptions import NotFittedError
     from sklearn.utils.validation import check_is_fitted
 
-    from dca_surv.models.from_sklearn import check_sklearn
+    from dca_surv.models.adapters.sklearn import check_sklearn
 
     check_sklearn(model)
     try:
@@ -166,15 +169,14 @@ def _for_sklearn(model: Any, X: Any) -> Predictors:
             return X.tocsr() if offers(X, "tocsr") else np.asarray(X)[:]
     if hasattr(model, "feature_names_in_"):
         return _named(X, list(model.feature_names_in_))
-    people = _named(X, column_names(X))
+    people = _named(X, None)
     # A pipeline may pick columns by name in a step that does not record them.
     if hasattr(model, "steps") and not hasattr(model, "n_features_in_"):
         return people
     if people.shape[1] > 1 and not all(name.isdigit() for name in people):
-        warnings.warn(
-            f"This {type(model).__name__} was fitted without column names, so the columns are "
-            "matched by position. Check their order, and pass them as an array.",
-            DataWarning,
-            stacklevel=3,
+        warn(
+            "This {model} was fitted without column names, so the columns are matched by "
+            "position. Check their order, and pass them as an array.",
+            model=type(model).__name__,
         )
     return people.to_numpy()

@@ -9,9 +9,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from dca_surv.errors import InputError
-from dca_surv.inputs.options import REFERENCES, Settings, listed
+from dca_surv.estimate.compiled import Floats
+from dca_surv.formula.parse import Formula, parse_formula
 from dca_surv.models.fitting import Target, check_estimator, fit, nelson_aalen
-from dca_surv.models.formula import Formula, parse_formula
 from dca_surv.models.hazards import (
     Hazard,
     cumulative_incidence,
@@ -20,7 +20,8 @@ from dca_surv.models.hazards import (
     steps_at,
 )
 from dca_surv.models.predict import hazard_of, is_lifelines, risk_of
-from dca_surv.models.transforms import Floats
+from dca_surv.spec.settings import REFERENCES, Settings
+from dca_surv.spec.values import listed
 
 # Fewer cannot support coefficients, and so rare a competing event hardly moves a risk.
 _FEWEST_COMPETING_EVENTS_TO_MODEL = 10
@@ -47,7 +48,9 @@ def check_recipes(models: Any, settings: Settings) -> dict[str, Recipe]:
         if label in REFERENCES:
             raise InputError(f"{label!r} is a strategy of every curve. Label the model otherwise.")
         for column in {settings.event, settings.time}.intersection(recipe.columns):
-            raise InputError(f"Model {label!r} uses the outcome column {column!r}. Leave it out.")
+            raise InputError(
+                f"Model {label!r} uses the outcome column {column!r}. Leave it out.", column=column
+            )
     return recipes
 
 

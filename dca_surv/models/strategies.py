@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 
 from dca_surv.errors import InputError
-from dca_surv.inputs.options import listed, number
-from dca_surv.inputs.table import read_frame
-from dca_surv.inputs.values import as_numbers
+from dca_surv.formula.parse import parse_formula, quoted
 from dca_surv.models.cross_fit import cross_fit
-from dca_surv.models.formula import parse_formula, quoted
-from dca_surv.models.predictors import refuse_rows
+from dca_surv.people.gate import checked_risks
+from dca_surv.people.precision import cuts_reached
+from dca_surv.read.table import Table
+from dca_surv.spec.values import listed, number
 
 
 def add_score(
@@ -96,29 +96,12 @@ def two_stage(
         raise InputError(f"`harm` is {harm}. Pass 0 or more: it is subtracted.")
     if not (isinstance(first, str) and isinstance(second, str)):
         raise InputError("`first` and `second` take the names of columns in `data`.")
-    frame = read_frame(data, {first: "number", second: "number"})
-    before, after = _risks(frame[first]), _risks(frame[second])
-    # NumPy compares in the column's own precision, so a float32 0.35 reaches 0.35.
-    tested = (before >= limits[0]) & ((before < limits[1]) | (limits[1] == 1))
+    with Table(data) as table:
+        columns = table.read([first, second])
+        before, after = checked_risks(columns[first]), checked_risks(columns[second])
+    reached = cuts_reached(np.nan_to_num(before), limits if limits[1] < 1 else limits[:1])
+    tested = (reached == 1) & ~np.isnan(before)
     if before.dtype != after.dtype:
-        before, after = _as_written(before), _as_written(after)
-    columns = {
-        "two_stage": np.where(tested, after, before),
-        "two_stage_harm": tested * float(harm),
-        "tested": tested,
-    }
-    return pd.DataFrame(columns, index=frame.index)
-
-
-def _risks(column: pd.Series) -> Any:
-    values, text = as_numbers(column)
-    wrong = (values < 0) | (values > 1) | (False if text is None else text)
-    remedy = "Pass absolute risks, not percentages or a raw score."
-    refuse_rows(wrong, column.name, "has a value that is not a risk from 0 to 1", remedy)
-    return values
-
-
-def _as_written(risks: Any) -> Any:
-    """Doubles in which a float32 0.35 is 0.35, and so still reaches that threshold."""
-    narrow = risks.dtype.kind == "f" and risks.itemsize < 8
-    return (risks.astype(str) if narrow else risks).astype(float)
+        before, after = columns[first].doubles, columns[second].doubles
+    stages = {"two_stage": np.where(tested, after, before), "two_stage_harm": tested * float(harm)}
+    return pd.DataFrame(stages | {"tested": tested}, index=table.index)

@@ -1,1 +1,1 @@
-"""Results to text, figures and pages."""
+"""Frames to text and figures."""

@@ -1,1 +1,1 @@
-"""A whole study, from its file to a report that can leave an enclave."""
+"""A study file to its results."""

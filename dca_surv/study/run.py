@@ -1,36 +1,35 @@
 """A study file to its report: the cohort, the risks, the curves and their calibration."""
 
-import re
-import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from dca_surv.analysis import decision_curve
 from dca_surv.biobank.cohort import build_cohort
-from dca_surv.errors import DataWarning
-from dca_surv.inputs.options import listed
-from dca_surv.inputs.rows import needed_columns, read_rows
-from dca_surv.models.calibration import calibration
+from dca_surv.curve.analysis import decision_curve
+from dca_surv.curve.result import DecisionCurve
+from dca_surv.disclosure.results import Results
+from dca_surv.disclosure.rule import FEWEST_PEOPLE
+from dca_surv.errors import collected_warnings
+from dca_surv.models.adapters.libraries import require
 from dca_surv.models.cross_fit import cross_fit
-from dca_surv.models.extra import require
-from dca_surv.models.predictors import read_predictors
 from dca_surv.models.strategies import add_score
-from dca_surv.present.writing import PathLike, refuse_overwrite
-from dca_surv.results.curve import DecisionCurve
-from dca_surv.study.disclosure import FEWEST_PEOPLE
-from dca_surv.study.folder import PAGE, RECORD, replaceable
-from dca_surv.study.provenance import PATH_KEYS
-from dca_surv.study.report import is_page, publish
-from dca_surv.study.results import Results
-from dca_surv.study.study_file import Study, fitted_column, read_study
+from dca_surv.people.gate import read_people
+from dca_surv.performance.calibration import calibration
+from dca_surv.read.files import FilePath
+from dca_surv.read.frames import column_of
+from dca_surv.read.table import Columns, Table
+from dca_surv.reporting.folder import PAGE, RECORD, replaceable
+from dca_surv.reporting.report import is_page, publish
+from dca_surv.spec.values import listed
+from dca_surv.study.origins import origins
+from dca_surv.study.study_file import PATH_KEYS, Study, fitted_column, read_study
+from dca_surv.write.files import refuse_overwrite
 
 
-def run_study(path: PathLike, out: PathLike | None = None) -> Path:
+def run_study(path: FilePath, out: FilePath | None = None) -> Path:
     """Run the study that a TOML file describes, and return the path of the report's page.
 
     The file is checked before any data is read. Nothing is written until everything is ready, so a
@@ -69,51 +68,31 @@ def run_study(path: PathLike, out: PathLike | None = None) -> Path:
         replaceable(place, [PAGE, RECORD], study.inputs)
     if file.cross_fit or file.add_score:
         require("sklearn", *["lifelines"] * bool(study.settings.horizons))
-    with _recorded() as raised:
+    with collected_warnings() as raised:
         results = _analyse(study)
     unit = "years" if file.cohort else file.time_unit
     results = replace(results, warnings=raised, inputs=study.inputs)
-    return publish(results, place, file.min_count, file.title, unit, file)
-
-
-@contextmanager
-def _recorded() -> Iterator[list[Any]]:
-    """Collect the warnings for the report, whatever the filters, and then pass them on."""
-    raised: list[Any] = []
-    try:
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always", DataWarning)
-            yield raised
-    finally:
-        # The subgroups' curve repeats the overall one's warnings, with slightly different risks.
-        distinct: dict[str, warnings.WarningMessage] = {}
-        for warning in caught:
-            distinct.setdefault(re.sub(r"[\d.]+%", "", str(warning.message)), warning)
-        for warning in distinct.values():
-            raised.append(warning)
-            warnings.warn_explicit(
-                warning.message, warning.category, warning.filename, warning.lineno
-            )
+    return publish(results, place, file.min_count, file.title, unit, origins(file, study.settings))
 
 
 def _analyse(study: Study) -> Results:
     file, settings = study.file, study.settings
     source, flow = _source(study)
     fitted = {fitted_column(m, h) for m in settings.risks for h in settings.horizons or [None]}
-    given = {name: kind for name, kind in needed_columns(settings).items() if name not in fitted}
-    for section in (file.cross_fit, file.add_score):
-        if section and section.groups:
-            given.setdefault(section.groups, "label")
-    data = read_predictors(source, study.predictors, given)
-    data = data.assign(**dict(_fitted_risks(study, data)))
-
-    # One gate for all, `by` included, so that every table is about the same people.
-    rows = read_rows(data, settings)
+    given = [name for name in settings.columns if name not in fitted]
+    given += [each.groups for each in (file.cross_fit, file.add_score) if each and each.groups]
+    with Table(source) as table:
+        data = table.read([*given, *study.predictors])
+        data |= {name: column_of(name, risks) for name, risks in _fitted_risks(study, data)}
+        # One gate for all, `by` included, so that every table is about the same people.
+        people = read_people(data, settings)
     if flow is None:
-        flow = pd.DataFrame({"step": ["In the data"], "remaining": [len(data)]})
-    if rows.kept is not None:
-        data = data[rows.kept]
-        flow = pd.concat([flow, pd.DataFrame({"step": ["Missing values"], "remaining": len(data)})])
+        flow = pd.DataFrame({"step": ["In the data"], "remaining": [people.totals.rows]})
+    if people.kept is not None:
+        data = {name: column.take(people.rows) for name, column in data.items()}
+        flow = pd.concat(
+            [flow, pd.DataFrame({"step": ["Missing values"], "remaining": len(people)})]
+        )
 
     def curve(**changes: Any) -> DecisionCurve:
         options: dict[str, Any] = study.shared | {"thresholds": settings.thresholds} | changes
@@ -130,7 +109,7 @@ def _analyse(study: Study) -> Results:
         curve(by=settings.by, prevalence=settings.prevalence) if settings.by else None,
         calibration(data, study.risks, **study.shared, risk_groups=groups, level=settings.level),
         flow,
-        rows.time,
+        people.time,
     )
 
 
@@ -146,7 +125,7 @@ def _source(study: Study) -> tuple[Any, pd.DataFrame | None]:
     return cohort.data, cohort.flow
 
 
-def _fitted_risks(study: Study, data: pd.DataFrame) -> Iterator[tuple[str, pd.Series]]:
+def _fitted_risks(study: Study, data: Columns) -> Iterator[tuple[str, pd.Series]]:
     file = study.file
     for horizon in study.settings.horizons or [None]:
         options: dict[str, Any] = study.shared | {"horizon": horizon, "seed": file.seed}

@@ -1,129 +1,87 @@
-"""The keys of a study file and their types. Each description completes "... must be"."""
+"""The keys of a study file, made from the declared options, and messages for faults in them."""
 
-from datetime import date
-from typing import Annotated, Literal, TypeAlias
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cache
+from typing import Any, TypeAlias
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
 
+from dca_surv.errors import InputError
+from dca_surv.read.names import nearest
+from dca_surv.spec import kinds, options
+from dca_surv.spec.kinds import Kind
+from dca_surv.spec.options import Option, Options
+
+StudyFile: TypeAlias = Any  # an attribute for each of KEYS and SECTIONS
+
+# A later format may add keys, but a file of this one must keep its meaning.
 FORMAT = 1
-
-_Label: TypeAlias = str | bool | int | float
-_Time: TypeAlias = str | date | float
-Column = Annotated[str, Field(description="a column's name in quotes")]
-MaybeColumn = Annotated[str | None, Field(description="a column's name in quotes")]
-Text = Annotated[str | None, Field(description="text in quotes")]
-Whole = Annotated[int, Field(description="a whole number without quotes")]
-MaybeWhole = Annotated[int | None, Field(description="a whole number without quotes")]
-Number = Annotated[float | None, Field(description="a number without quotes")]
-Numbers = Annotated[float | list[float] | None, Field(description="a number or a list of numbers")]
-Flag = Annotated[bool | None, Field(description="true or false, without quotes")]
-Labels = Annotated[_Label | list[_Label] | None, Field(description="a value or a list of values")]
-Columns = Annotated[str | list[str] | None, Field(description="a column or a list of columns")]
-Files = Annotated[str | list[str] | None, Field(description="a file's path or a list of paths")]
-Names = Annotated[
-    str | list[str] | dict[str, str] | None,
-    Field(description="a name, a list of names, or a table of names"),
-]
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(strict=True, extra="forbid", frozen=True, defer_build=True)
-
-
-class CohortSection(Section):
-    """The options of `build_cohort`."""
-
-    extract: str = Field(description="a file's path")
-    id: Column
-    baseline: Column
-    event: Names
-    end_of_follow_up: _Time | Annotated[tuple[str, dict[str, _Time]], Field(strict=False)] = Field(
-        description='a date, an age, a column, or ["region column", {region = date}]'
-    )
-    death: Names = None
-    lost: Names = None
-    withdrawn: Files = None
-    scores: Files = None
-    score_names: Names = None
-    score_value: Text = None
-    keep: Names = None
-    date_order: Literal["day_first", "month_first"] | None = Field(
-        None, description='"day_first" or "month_first"'
-    )
-
-
-class SubgroupsSection(Section):
-    """The options of `decision_curve` that differ for the curve with `by`."""
-
-    prevalence: dict[str, float] = Field(description="a table of group = number")
-
-
-class FoldsSection(Section):
-    folds: Whole = 5
-    repeats: Whole = 1
-    groups: MaybeColumn = None
-
-
-class CrossFitSection(FoldsSection):
-    """The options of `cross_fit` that the study does not already give."""
-
-    models: dict[str, str] = Field(description='a table of formulas, as in {base = "age + sex"}')
-
-
-class AddScoreSection(FoldsSection):
-    """The options of `add_score` that the study does not already give."""
-
-    risk: Column
-    score: Columns
-    adjust: Columns = None
-
-
-class StudyFile(Section):
-    """Format 1. A later format may add keys, but a file of this one must keep its meaning."""
-
-    format: Whole = FORMAT
-    title: Text = None
-    out: Text = None
-    data: Text = None
-    cohort: CohortSection | None = Field(None, description="a table, headed [cohort]")
-    risks: str | list[str] | dict[str, str | dict[str, str]] | None = Field(
-        None, description="a column, a list of columns, or a table of label = column"
-    )
-    cross_fit: CrossFitSection | None = Field(None, description="a table, headed [cross_fit]")
-    add_score: AddScoreSection | None = Field(None, description="a table, headed [add_score]")
-    event: MaybeColumn = None
-    time: MaybeColumn = None
-    horizon: Numbers = None
-    time_unit: Text = None
-    cause: Labels = None
-    competing: Labels = None
-    no_event: Labels = None
-    weights: MaybeColumn = None
-    prevalence: float | None = Field(
-        None, description="one number, for everyone. Each group's goes under [subgroups]"
-    )
-    harm: dict[str, float | str] | None = Field(None, description="a table of model = harm")
-    by: Columns = None
-    subgroups: SubgroupsSection | None = Field(None, description="a table, headed [subgroups]")
-    missing: Literal["raise", "drop"] = Field("raise", description='"raise" or "drop"')
-    level: Number = 0.95
-    thresholds: float | list[float] | str | None = Field(
-        None, description='a list of numbers, or a range such as "0.01:0.3:0.005"'
-    )
-    at: Numbers = None
-    compare: list[str] | list[list[str]] | None = Field(
-        None, description='two strategies, as in ["new", "old"], or a list of such pairs'
-    )
-    bands: Flag = False
-    replicates: MaybeWhole = None
-    risk_groups: int | None = Field(None, ge=1, le=100, description="a whole number from 1 to 100")
-    seed: Whole = 0
-    min_count: MaybeWhole = None
-
-
-SECTIONS: dict[str, type[Section]] = {
-    "cohort": CohortSection,
-    "cross_fit": CrossFitSection,
-    "add_score": AddScoreSection,
-    "subgroups": SubgroupsSection,
+MOVE_UP = "Move it above the first [heading]: everything under a heading belongs to that heading."
+KEYS: Options = {
+    "format": Option(kinds.WHOLE, "The file's format.", FORMAT),
+    "out": Option(kinds.FILE, "The folder to write to."),
+    "data": Option(kinds.FILE, "A ready cohort."),
+    **{name: replace(option, required=False) for name, option in options.CURVE.items()},
+    **options.UNCERTAINTY,
+    "risk_groups": Option(kinds.WHOLE, "Groups in the calibration plot."),
+    **options.REPORT,
 }
+_BY_GROUP = Kind(dict[str, float], "a table of group = number")
+SECTIONS: dict[str, Options] = {
+    "cohort": {"extract": Option(kinds.FILE, "The extract.", required=True), **options.COHORT},
+    "cross_fit": options.CROSS_FIT,
+    "add_score": options.ADD_SCORE,
+    "subgroups": {"prevalence": Option(_BY_GROUP, "Each group's risk.", required=True)},
+}
+
+
+def validated(written: dict[str, Any]) -> StudyFile:
+    stated = written.get("format", FORMAT)
+    if type(stated) is int and stated != FORMAT:
+        raise InputError(
+            f"It has format {stated}, and this release reads format {FORMAT}. Upgrade dca_surv."
+        )
+    try:
+        return _file_model().model_validate(written)
+    except ValidationError as error:
+        # A misspelt key also leaves its right spelling missing, so unknown keys come first.
+        faults = sorted(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
+        raise InputError(" ".join(dict.fromkeys(map(_explained, faults)))) from None
+
+
+@cache
+def _file_model() -> type[BaseModel]:
+    def model(name: str, keys: Options, **sections: Any) -> type[BaseModel]:
+        fields: dict[str, Any] = {
+            key: (option.kind.written, Field(... if option.required else option.default))
+            for key, option in keys.items()
+        }
+        config = ConfigDict(strict=True, extra="forbid", frozen=True)
+        return create_model(name, __config__=config, **fields, **sections)
+
+    return model("study", KEYS, **{n: (model(n, keys), None) for n, keys in SECTIONS.items()})
+
+
+def _explained(fault: Mapping[str, Any]) -> str:
+    place = [str(part) for part in fault["loc"]]
+    section = place.pop(0) if place[0] in SECTIONS and len(place) > 1 else None
+    keys = SECTIONS[section] if section else KEYS
+    key, where = place[0], f" in [{section}]" if section else ""
+    if key in SECTIONS and not section:
+        return f"`{key}` must be a table, headed [{key}]."
+    if key in keys:
+        verb = (
+            "is missing. It must be" if fault["type"] == "missing" and not place[1:] else "must be"
+        )
+        moved = "".join(f" `{part}` is under it. {MOVE_UP}" for part in place[1:3] if part in KEYS)
+        return f"`{key}`{where} {verb} {keys[key].kind.must_be}.{moved}"
+    homes = [name for name, others in SECTIONS.items() if key in others]
+    if section and key in KEYS:
+        hint = MOVE_UP
+    elif homes:
+        hint = f"It belongs under [{'] or ['.join(homes)}]."
+    else:
+        known = [*keys, *(() if section else SECTIONS)]
+        hint = nearest(key, known) or f"The keys are {', '.join(known)}."
+    return f"Unknown key {key!r}{where}. {hint}"

@@ -7,7 +7,7 @@ import pytest
 from click.testing import CliRunner
 
 import dca_surv as dca
-from dca_surv.cli.cohort import cohort as command
+from dca_surv.cli.main import main
 
 DATA = Path(__file__).parents[2] / "data"
 
@@ -34,22 +34,22 @@ def test_the_command_writes_what_the_function_returns(tmp_path):
         *(f"--{name}={arguments[name]}" for name in ("withdrawn", "scores")),
         *["--score", "prs=simulated_cad", f"--flow={tmp_path / 'flow.csv'}"],
     ]
-    result = CliRunner().invoke(command, [*words, f"--out={tmp_path / 'cohort.parquet'}"])
+    result = CliRunner().invoke(main, ["cohort", *words, f"--out={tmp_path / 'cohort.parquet'}"])
     expected = dca.build_cohort(**arguments)
     assert result.output == f"{expected}\n"
     pd.testing.assert_frame_equal(pd.read_parquet(tmp_path / "cohort.parquet"), expected.data)
     pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "flow.csv"), expected.flow)
 
     before = arguments["withdrawn"].read_bytes()
-    result = CliRunner().invoke(command, [*words, f"--out={arguments['withdrawn']}"])
-    assert "is an input" in str(result.exception)
+    result = CliRunner().invoke(main, ["cohort", *words, f"--out={arguments['withdrawn']}"])
+    assert "is an input" in result.stderr
     assert arguments["withdrawn"].read_bytes() == before
 
 
 def test_the_command_takes_flags(save):
     path = save("id,entry,age,flag,end", "a,50,55,0,60", "b,50,55,1,60")
     words = ["--id", "id", "--baseline", "entry", "--event", "age=flag", "--end", "end"]
-    output = CliRunner().invoke(command, [str(path), *words]).output
+    output = CliRunner().invoke(main, ["cohort", str(path), *words]).output
     assert "1 had the event, 0 died first, 1 censored" in output
 
 

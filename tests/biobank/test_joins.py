@@ -4,8 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from dca_surv import DataWarning, InputError
-from dca_surv.biobank import ids
+from dca_surv import DataWarning, InputError, build_cohort
 
 PEOPLE = ["007,2008-01-01,", "7,2008-01-01,", "1000000,2008-01-01,"]
 PLINK = [
@@ -55,8 +54,7 @@ def test_layouts_and_choices(build, save, separator, lines, options, expected):
     assert list(cohort.flow.iloc[-1]) == ["No score", 3 - len(cohort.data), len(cohort.data)]
 
 
-def test_a_shuffled_join_in_many_pieces_agrees_with_a_dictionary(build, monkeypatch):
-    monkeypatch.setattr(ids, "_ROWS_IN_CACHE", 64)
+def test_a_shuffled_join_agrees_with_a_dictionary(build):
     rng = np.random.default_rng(0)
     everyone = [f"{number:X}" for number in range(1, 900)]
     ours, theirs = (rng.choice(everyone, 600, replace=False).tolist() for _ in range(2))
@@ -66,6 +64,19 @@ def test_a_shuffled_join_in_many_pieces_agrees_with_a_dictionary(build, monkeypa
     assert scores_of(cohort) == {"s": {one: score_of[one] for one in ours if one in score_of}}
     with pytest.raises(InputError, match="repeated IDs in 2 of 601 rows"):
         build(*rows, rows[0])
+
+
+def test_a_large_shuffled_join_gives_everyone_their_own_score():
+    rng = np.random.default_rng(0)
+    ours, theirs = (rng.permutation(400_000)[:300_000] for _ in range(2))
+    extract = pd.DataFrame({"id": ours, "entry": 50, "onset": 55})
+    options = {"id": "id", "baseline": "entry", "event": "onset", "end_of_follow_up": 60}
+    data = build_cohort(extract, scores={"IID": theirs, "s": theirs / 2}, **options).data
+    both = ours[np.isin(ours, theirs)]
+    np.testing.assert_array_equal(data["id"].astype(int), both)
+    np.testing.assert_array_equal(data["s"], both / 2)
+    with pytest.raises(InputError, match="repeated IDs in 2 of 300,001 rows"):
+        build_cohort(pd.concat([extract, extract[:1]]), **options)
 
 
 def test_several_sources_and_frames(build, save):
@@ -87,7 +98,7 @@ def test_several_sources_and_frames(build, save):
         ),
         (["IID prs", "1000000_1000000 1"], {}, "No ID in column 'IID' is in the extract"),
         (["IID prs", "1000000 inf"], {}, "infinite"),
-        (["IID prs", "1000000 failed"], {}, "should hold numbers"),
+        (["IID prs", "1000000 failed"], {}, "has text that is not a number"),
         (["who prs", "1000000 1"], {}, "no column 'IID'"),
         (PLINK, {"score_names": "bmi"}, "The scores are 'cad', 'ldl'"),
         (PLINK, {"score_value": "Z_norm2"}, "No column ends in _Z_norm2"),

@@ -250,7 +250,11 @@ def test_the_printed_flow_has_counts_and_no_id(build):
         (["P22,50,-1,"], {"end_of_follow_up": 60}, "no age in years"),
         (["P22,50,,"], {}, "pass an age"),
         (["P22,39448,,"], {}, "serial dates"),
-        (["P22,2008-01-01,,1", "b,2008-01-01,,high"], {"keep": "x"}, "'x' should hold numbers"),
+        (
+            [*(f"P22{n},2008-01-01,,{n}" for n in range(13)), "b,2008-01-01,,high"],
+            {"keep": "x"},
+            "'x' has text that is not a number",
+        ),
     ],
 )
 def test_faults_name_the_cause_and_no_id(build, rows, options, message):

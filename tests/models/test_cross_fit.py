@@ -1,25 +1,20 @@
 from decimal import Decimal
 
+import lifelines
 import numpy as np
 import pandas as pd
 import pytest
+from calls import made, sksurv
+from scipy.optimize import minimize
+from scipy.special import expit
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import LogisticRegression
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import dca_surv as dca
-from dca_surv.models.folds import Splitting
-
-lifelines = pytest.importorskip("lifelines")
-pytest.importorskip("sksurv")
-
-from scipy.optimize import minimize  # noqa: E402
-from scipy.special import expit  # noqa: E402
-from sklearn.ensemble import RandomForestClassifier  # noqa: E402
-from sklearn.frozen import FrozenEstimator  # noqa: E402
-from sklearn.linear_model import LogisticRegression  # noqa: E402
-from sklearn.neighbors import KNeighborsClassifier  # noqa: E402
-from sklearn.pipeline import make_pipeline  # noqa: E402
-from sklearn.preprocessing import StandardScaler  # noqa: E402
-from sksurv.ensemble import GradientBoostingSurvivalAnalysis, RandomSurvivalForest  # noqa: E402
-from sksurv.linear_model import CoxPHSurvivalAnalysis  # noqa: E402
 
 TRUE_MODEL = "age + sex + sbp + smoker + prs"
 BINARY = {"event": "cad"}
@@ -30,8 +25,12 @@ OUTCOMES = pytest.mark.parametrize("outcome", [BINARY, TIMED, COMPETING], ids=["
 HALVES = {"groups": "half", "folds": 2}
 
 
+def Cox():
+    return sksurv("linear_model.CoxPHSurvivalAnalysis")
+
+
 def risks(data, model="age + prs", **options):
-    return dca.cross_fit(data, {"m": model}, **options)["m"]
+    return dca.cross_fit(data, {"m": made(model)}, **options)["m"]
 
 
 @pytest.fixture
@@ -143,8 +142,20 @@ def test_folds_balance_events_and_keep_groups_whole(seed):
     event = rng.random(1003) < 0.03
     time = rng.random(1003)
 
+    data = pd.DataFrame({"row": np.arange(1003.0), "event": event, "time": time})
+
     def folds(group):
-        held_out = np.array([*Splitting(5, 1, seed, None).held_out(group, event, ~event, time)])
+        trained_on = []
+
+        class Watched(lifelines.CoxPHFitter):
+            def fit(self, frame, *arguments, **options):
+                trained_on.append(data["row"].isin(frame["row"]))
+                return super().fit(frame, *arguments, **options)
+
+        outcome = {"event": "event", "time": "time", "horizon": 0.9}
+        risks(data.assign(g=group), (Watched(), ["row"]), groups="g", seed=seed, **outcome)
+        held_out = ~np.array(trained_on)
+        assert len(held_out) == 5
         assert (held_out.sum(axis=0) == 1).all()
         return held_out.argmax(axis=0)
 
@@ -200,12 +211,12 @@ def test_repeats_average_away_the_luck_of_the_split(cohort):
     ("model", "outcome"),
     [
         ((lifelines.CoxPHFitter(), ["age", "prs"]), {**COMPETING, "weights": "w"}),
-        ([CoxPHSurvivalAnalysis(), "age + prs"], COMPETING),
+        (lambda: [Cox(), "age + prs"], COMPETING),
         (
-            (make_pipeline(StandardScaler(copy=False), CoxPHSurvivalAnalysis()), ["age", "prs"]),
+            lambda: (make_pipeline(StandardScaler(copy=False), Cox()), ["age", "prs"]),
             COMPETING,
         ),
-        ((make_pipeline(StandardScaler(), CoxPHSurvivalAnalysis()), ["age", "prs"]), TIMED),
+        (lambda: (make_pipeline(StandardScaler(), Cox()), ["age", "prs"]), TIMED),
         (
             (make_pipeline(StandardScaler(), LogisticRegression(C=1e9, tol=1e-9)), ["age", "prs"]),
             {**BINARY, "weights": "w"},
@@ -222,7 +233,10 @@ def test_an_estimator_of_the_same_model_gives_the_formulas_risks(cohort, model, 
     [
         (lifelines.CoxPHFitter(strata="sex"), ["age", "prs"]),
         (lifelines.WeibullAFTFitter(), "age + sex + prs"),
-        (RandomSurvivalForest(20, min_samples_leaf=20), "age + sex + prs"),
+        lambda: (
+            sksurv("ensemble.RandomSurvivalForest", 20, min_samples_leaf=20),
+            "age + sex + prs",
+        ),
     ],
     ids=["stratified", "weibull", "forest"],
 )
@@ -357,8 +371,12 @@ def test_numbers_held_as_objects_are_not_categories(cohort, kind):
         ((LogisticRegression(), ["sex"]), BINARY, "could not be fitted"),
         ((LogisticRegression(), "age"), TIMED, "censoring"),
         ((lifelines.CoxPHFitter(), "age"), BINARY, "survival model"),
-        ((CoxPHSurvivalAnalysis(), "age"), {**TIMED, "weights": "w"}, "weighted"),
-        ((GradientBoostingSurvivalAnalysis(), "age"), {**TIMED, "weights": "w"}, "weighted"),
+        (lambda: (Cox(), "age"), {**TIMED, "weights": "w"}, "weighted"),
+        (
+            lambda: (sksurv("ensemble.GradientBoostingSurvivalAnalysis"), "age"),
+            {**TIMED, "weights": "w"},
+            "weighted",
+        ),
         ((FrozenEstimator(LogisticRegression().fit([[0], [1]], [0, 1])), "age"), BINARY, "fitted"),
     ],
 )
@@ -366,7 +384,7 @@ def test_bad_input_is_refused(cohort, model, options, message):
     data = cohort.assign(
         alone=cohort.index == 7,
         constant=0.1,
-        written=cohort.age.round(-1).astype(str),
+        written=cohort.age.round().astype(str),
         copy_of_time=cohort.time.rank(),
         blank=cohort.half.mask(cohort.index > 9),
         date=pd.Timestamp("2010-01-01"),

@@ -1,14 +1,16 @@
+import re
 import subprocess
 import sys
 
 import numpy as np
 import pandas as pd
 import pytest
+from reading import folds_of
 from scipy.interpolate import CubicSpline
+from sklearn.linear_model import LogisticRegression
 
+import dca_surv as dca
 from dca_surv import InputError
-from dca_surv.models.design import Design
-from dca_surv.models.formula import formula_columns, parse_formula, quoted
 
 
 @pytest.mark.parametrize(
@@ -19,11 +21,17 @@ from dca_surv.models.formula import formula_columns, parse_formula, quoted
         ("spline(log(ldl), 4) + poly(age, degree=3) + C(centre)", ["ldl", "age", "centre"]),
         ("participant.p21022 + `53-0.0` + âge", ["participant.p21022", "53-0.0", "âge"]),
         ("log + log(log)", ["log"]),
-        (quoted("a`b + (c)"), ["a`b + (c)"]),
+        ("`a``b + (c)`", ["a`b + (c)"]),
     ],
 )
 def test_columns_of_a_formula(formula, columns):
-    assert formula_columns(formula) == columns
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({name: rng.integers(2, 12, 400) for name in columns})
+    data["y"] = rng.random(400) < 0.5
+    assert dca.cross_fit(data, {"m": formula}, event="y")["m"].between(0, 1).all()
+    for name in columns:
+        with pytest.raises(InputError, match=f"no column {re.escape(repr(name))}"):
+            dca.cross_fit(data.drop(columns=name), {"m": formula}, event="y")
 
 
 @pytest.mark.parametrize(
@@ -59,15 +67,22 @@ def test_columns_of_a_formula(formula, columns):
 )
 def test_anything_but_columns_and_listed_transforms_is_refused(formula):
     with pytest.raises(InputError, match="formula"):
-        formula_columns(formula)
+        dca.cross_fit(FRAME.assign(age=X, sex=B), {"m": formula}, event="y")
 
 
-def test_checking_a_formula_loads_no_fitting_library():
-    code = (
-        "import sys; from dca_surv.models.formula import formula_columns as f; f('a + log(b)');"
-        "sys.exit(bool({'lifelines', 'sklearn', 'pandas', 'numba'} & set(sys.modules)))"
-    )
-    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+def test_checking_a_formula_loads_no_fitting_library(tmp_path):
+    study = tmp_path / "study.toml"
+    study.write_text("data = 'c.csv'\nevent = 'y'\n[cross_fit]\nmodels = {m = 'a + exp(b)'}")
+    (tmp_path / "c.csv").touch()
+    code = """
+import sys, dca_surv as dca
+try:
+    dca.run_study(sys.argv[1])
+except dca.InputError as error:
+    print("exp()" in str(error), {"lifelines", "sklearn"} & set(sys.modules))
+"""
+    done = subprocess.run([sys.executable, "-c", code, study], capture_output=True, text=True)
+    assert done.stdout.strip() == "True set()"
 
 
 RNG = np.random.default_rng(0)
@@ -75,7 +90,9 @@ FRAME = pd.DataFrame(
     {"x": RNG.uniform(0.05, 0.95, 300), "z": RNG.normal(size=300), "k": RNG.integers(3, size=300)}
 ).assign(g=lambda frame: frame.k.map({0: "a", 1: "b", 2: "c"}))
 X, Z, B, C = FRAME.x, FRAME.z, FRAME.k == 1, FRAME.k == 2
-TRAINING, HELD_OUT = np.arange(200), np.arange(200, 300)
+TRAINING, HELD_OUT = np.arange(170), np.arange(170, 300)
+FRAME = FRAME.assign(y=RNG.random(300) < 0.5, part=FRAME.index >= 170)
+SPLIT = {"event": "y", "groups": "part", "folds": 2}
 
 
 def natural_splines():
@@ -101,12 +118,16 @@ def natural_splines():
         ("scale(x):z", [(X - X[TRAINING].mean()) * Z]),
     ],
 )
-@pytest.mark.parametrize("uncorrelated", [False, True])
-def test_a_design_spans_exactly_the_stated_columns(formula, expected, uncorrelated):
-    design = np.vstack(
-        Design(parse_formula(formula), FRAME, uncorrelated).matrices(TRAINING, HELD_OUT)[:2]
-    )
+def test_a_design_spans_exactly_the_stated_columns(formula, expected):
+    (fold,) = [fold for fold in folds_of(FRAME, formula, **SPLIT) if len(fold[0]) == len(TRAINING)]
+    design = np.vstack(fold)
     expected = np.column_stack(expected).astype(float)
     assert design.shape == expected.shape
     design = np.column_stack([np.ones(300), design])
     np.testing.assert_allclose(design @ np.linalg.lstsq(design, expected)[0], expected, atol=1e-8)
+
+    # A formula on its own is the plain regression on those columns.
+    plain = LogisticRegression(C=1e12, solver="newton-cholesky", tol=1e-10)
+    plain.fit(expected[TRAINING], FRAME.y[TRAINING])
+    found = dca.cross_fit(FRAME, {"m": formula}, **SPLIT)["m"][HELD_OUT]
+    np.testing.assert_allclose(found, plain.predict_proba(expected[HELD_OUT])[:, 1], atol=1e-5)

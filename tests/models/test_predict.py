@@ -2,25 +2,21 @@ import subprocess
 import sys
 import tracemalloc
 
+import lifelines
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
+from calls import made, sksurv
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.compose import make_column_transformer
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import dca_surv as dca
-
-lifelines = pytest.importorskip("lifelines")
-pytest.importorskip("sksurv")
-
-from sklearn.calibration import CalibratedClassifierCV  # noqa: E402
-from sklearn.compose import make_column_transformer  # noqa: E402
-from sklearn.ensemble import HistGradientBoostingClassifier  # noqa: E402
-from sklearn.linear_model import LinearRegression, LogisticRegression  # noqa: E402
-from sklearn.model_selection import GridSearchCV  # noqa: E402
-from sklearn.pipeline import make_pipeline  # noqa: E402
-from sklearn.preprocessing import OneHotEncoder, StandardScaler  # noqa: E402
-from sksurv import ensemble, linear_model, meta, svm, tree  # noqa: E402
-from sksurv.util import Surv  # noqa: E402
 
 # lifelines' own warnings while it fits.
 pytestmark = pytest.mark.filterwarnings(
@@ -30,11 +26,18 @@ pytestmark = pytest.mark.filterwarnings(
 )
 
 COLUMNS = ["age", "male", "prs"]
-Cox, Coxnet = linear_model.CoxPHSurvivalAnalysis, linear_model.CoxnetSurvivalAnalysis
+
+
+def Cox():
+    return sksurv("linear_model.CoxPHSurvivalAnalysis")
+
+
+def Coxnet(**options):
+    return sksurv("linear_model.CoxnetSurvivalAnalysis", **options)
 
 
 def outcome(data):
-    return Surv.from_arrays(data.cad, data.time)
+    return np.rec.fromarrays([data.cad, data.time], names="event,time").view(np.ndarray)
 
 
 def lifelines_cox(data, formula="age + sex + prs", **options):
@@ -48,13 +51,17 @@ def breslow_risk(data, log_ratio, horizon):
 
 
 @pytest.mark.parametrize("horizon", [0.5, 1, 4.9, 5, 10])
-def test_cox_baseline_is_a_step_that_starts_at_zero(cohort, horizon):
+@pytest.mark.parametrize("library", ["lifelines", "sksurv"])
+def test_cox_baseline_is_a_step_that_starts_at_zero(cohort, horizon, library):
     cohort["time"] = np.ceil(cohort.time)  # yearly steps, so that interpolation would show
-    first = lifelines_cox(cohort, "age + male + prs")
-    second = Cox().fit(cohort[COLUMNS], outcome(cohort))
-    for model, coefficients in [(first, first.params_[COLUMNS]), (second, second.coef_)]:
-        expected = breslow_risk(cohort, cohort[COLUMNS] @ coefficients, horizon)
-        np.testing.assert_allclose(dca.predict_risk(model, cohort, horizon=horizon), expected)
+    if library == "lifelines":
+        model = lifelines_cox(cohort, "age + male + prs")
+        coefficients = model.params_[COLUMNS]
+    else:
+        model = Cox().fit(cohort[COLUMNS], outcome(cohort))
+        coefficients = model.coef_
+    expected = breslow_risk(cohort, cohort[COLUMNS] @ coefficients, horizon)
+    np.testing.assert_allclose(dca.predict_risk(model, cohort, horizon=horizon), expected)
 
 
 @pytest.mark.parametrize("strata", ["sex", ["sex"], ["smoker", "sex"], "smoker"])
@@ -96,19 +103,19 @@ def test_parametric_risks_stay_in_the_order_of_the_rows(cohort, model):
 @pytest.mark.parametrize(
     "model",
     [
-        Coxnet(fit_baseline_model=True),
-        tree.SurvivalTree(),
-        ensemble.RandomSurvivalForest(5, random_state=0),
-        ensemble.ExtraSurvivalTrees(5, random_state=0),
-        ensemble.GradientBoostingSurvivalAnalysis(n_estimators=5, random_state=0),
-        ensemble.ComponentwiseGradientBoostingSurvivalAnalysis(n_estimators=5),
-        make_pipeline(StandardScaler(), make_pipeline(Cox())),
-        meta.Stacking(Cox(), [("cox", Cox())], probabilities=False),
+        lambda: Coxnet(fit_baseline_model=True),
+        lambda: sksurv("tree.SurvivalTree"),
+        lambda: sksurv("ensemble.RandomSurvivalForest", 5, random_state=0),
+        lambda: sksurv("ensemble.ExtraSurvivalTrees", 5, random_state=0),
+        lambda: sksurv("ensemble.GradientBoostingSurvivalAnalysis", n_estimators=5, random_state=0),
+        lambda: sksurv("ensemble.ComponentwiseGradientBoostingSurvivalAnalysis", n_estimators=5),
+        lambda: make_pipeline(StandardScaler(), make_pipeline(Cox())),
+        lambda: sksurv("meta.Stacking", Cox(), [("cox", Cox())], probabilities=False),
     ],
-    ids=lambda model: type(model).__name__,
+    ids=["net", "tree", "forest", "extra", "boosted", "componentwise", "pipeline", "stack"],
 )
 def test_risk_is_one_minus_scikit_survivals_own_curve(cohort, model):
-    model.fit(cohort[COLUMNS], outcome(cohort))
+    model = made(model).fit(cohort[COLUMNS], outcome(cohort))
     expected = [1 - curve(10) for curve in model.predict_survival_function(cohort[COLUMNS])]
     np.testing.assert_allclose(dca.predict_risk(model, cohort, horizon=10), expected, atol=1e-12)
     assert not dca.predict_risk(model, cohort, horizon=cohort.time.min() / 2).any()
@@ -152,10 +159,10 @@ def test_a_column_fitted_as_categories_is_read_as_categories(cohort, dtype):
         )
 
 
-@pytest.mark.parametrize(("last", "horizon"), [(Cox(), 10), (LogisticRegression(), None)])
+@pytest.mark.parametrize(("last", "horizon"), [(Cox, 10), (LogisticRegression(), None)])
 def test_a_step_that_works_in_place_leaves_the_callers_array_alone(cohort, last, horizon):
     people = cohort[COLUMNS].to_numpy()
-    model = make_pipeline(StandardScaler(copy=False), last)
+    model = make_pipeline(StandardScaler(copy=False), made(last))
     model.fit(people.copy(), outcome(cohort) if horizon else cohort.cad)
     dca.predict_risk(model, people, horizon=horizon)
     np.testing.assert_array_equal(people, cohort[COLUMNS])
@@ -200,23 +207,28 @@ def test_rebalanced_classes_are_refused_until_recalibrated(cohort):
 @pytest.mark.parametrize(
     ("model", "message"),
     [
-        (svm.FastSurvivalSVM(max_iter=200), "not absolute risk"),
-        (ensemble.GradientBoostingSurvivalAnalysis(loss="squared", n_estimators=2), "coxph"),
-        (Coxnet(), "fit_baseline_model=True"),
-        (Coxnet(fit_baseline_model=True, normalize=True), "wrong scale"),
-        (ensemble.RandomSurvivalForest(2, low_memory=True), "low_memory=False"),
+        (lambda: sksurv("svm.FastSurvivalSVM", max_iter=200), "not absolute risk"),
+        (
+            lambda: sksurv(
+                "ensemble.GradientBoostingSurvivalAnalysis", loss="squared", n_estimators=2
+            ),
+            "coxph",
+        ),
+        (lambda: Coxnet(), "fit_baseline_model=True"),
+        (lambda: Coxnet(fit_baseline_model=True, normalize=True), "wrong scale"),
+        (lambda: sksurv("ensemble.RandomSurvivalForest", 2, low_memory=True), "low_memory=False"),
     ],
 )
 def test_survival_estimators_without_a_true_baseline_are_refused(cohort, model, message):
     with pytest.raises(dca.InputError, match=message):
-        dca.predict_risk(model.fit(cohort[["prs"]], outcome(cohort)), cohort, horizon=10)
+        dca.predict_risk(made(model).fit(cohort[["prs"]], outcome(cohort)), cohort, horizon=10)
 
 
 @pytest.mark.parametrize(
     ("model", "message"),
     [
         (lifelines.CoxPHFitter(), "not fitted"),
-        (Cox(), "not fitted"),
+        (Cox, "not fitted"),
         (lifelines.AalenAdditiveFitter(), "after they are censored"),
         (lifelines.CoxTimeVaryingFitter(), "after baseline"),
         (lifelines.KaplanMeierFitter(), "no predictors"),
@@ -226,7 +238,7 @@ def test_survival_estimators_without_a_true_baseline_are_refused(cohort, model, 
 )
 def test_other_models_are_refused(cohort, model, message):
     with pytest.raises(dca.InputError, match=message):
-        dca.predict_risk(model, cohort, horizon=10)
+        dca.predict_risk(made(model), cohort, horizon=10)
 
 
 def test_a_parametric_fit_that_stopped_far_from_its_optimum_is_refused(cohort):
@@ -242,17 +254,21 @@ def test_delayed_entry_is_refused(cohort):
         dca.predict_risk(model, cohort, horizon=10)
 
 
-def test_the_horizon_must_lie_within_the_training_follow_up(cohort):
-    for model in (
-        lifelines_cox(cohort),
-        lifelines.WeibullAFTFitter().fit(cohort, "time", "cad", formula="prs"),
-        Cox().fit(cohort[COLUMNS], outcome(cohort)),
-    ):
-        with pytest.raises(dca.InputError, match=f"longest follow-up.*{cohort.time.max():g}"):
-            dca.predict_risk(model, cohort, horizon=20)
-        for horizon in (None, 0, np.nan, [5, 10], "10"):
-            with pytest.raises(dca.InputError, match="horizon"):
-                dca.predict_risk(model, cohort, horizon=horizon)
+@pytest.mark.parametrize(
+    "fit",
+    [
+        lifelines_cox,
+        lambda data: lifelines.WeibullAFTFitter().fit(data, "time", "cad", formula="prs"),
+        lambda data: Cox().fit(data[COLUMNS], outcome(data)),
+    ],
+)
+def test_the_horizon_must_lie_within_the_training_follow_up(cohort, fit):
+    model = fit(cohort)
+    with pytest.raises(dca.InputError, match=f"longest follow-up.*{cohort.time.max():g}"):
+        dca.predict_risk(model, cohort, horizon=20)
+    for horizon in (None, 0, np.nan, [5, 10], "10"):
+        with pytest.raises(dca.InputError, match="horizon"):
+            dca.predict_risk(model, cohort, horizon=horizon)
 
 
 def test_the_horizon_must_lie_within_each_persons_stratum(cohort):
@@ -278,10 +294,15 @@ def test_people_unlike_the_training_data_are_refused(cohort):
         (plain, cohort.assign(prs=cohort.prs.mask(cohort.index == 3)), "prs.*row 3"),
         (plain, cohort.assign(prs=np.inf), "prs"),
         (plain, cohort[COLUMNS].to_numpy(), "column names"),
-        (Cox().fit(cohort[["prs"]], outcome(cohort)), cohort.assign(prs=np.nan), "missing"),
     ]:
         with pytest.raises(dca.InputError, match=message):
             dca.predict_risk(model, people, horizon=10)
+
+
+def test_a_model_that_takes_no_missing_values_refuses_them(cohort):
+    model = Cox().fit(cohort[["prs"]], outcome(cohort))
+    with pytest.raises(dca.InputError, match="missing"):
+        dca.predict_risk(model, cohort.assign(prs=np.nan), horizon=10)
 
 
 def test_a_classifier_that_accepts_missing_values_gets_them(cohort):
@@ -294,7 +315,11 @@ def test_a_classifier_that_accepts_missing_values_gets_them(cohort):
 
 def test_memory_does_not_grow_with_people_times_event_times(cohort):
     many = pd.concat([cohort[COLUMNS]] * 250)  # their whole curves would take 720 MB
-    for model in (Cox(), ensemble.RandomSurvivalForest(2, random_state=0), tree.SurvivalTree()):
+    for model in (
+        Cox(),
+        sksurv("ensemble.RandomSurvivalForest", 2, random_state=0),
+        sksurv("tree.SurvivalTree"),
+    ):
         model.fit(cohort[COLUMNS], outcome(cohort))
         tracemalloc.start()
         risk = dca.predict_risk(model, many, horizon=10)
@@ -322,7 +347,7 @@ for call in (
         print(error)
 """
     printed = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
-    assert printed.count("pip install 'dca_surv[models]'") == 3
+    assert printed.count('pip install ".[models]"') == 3
 
 
 @pytest.mark.parametrize("array", [[[1, 2], [1]], np.array(1.0)])

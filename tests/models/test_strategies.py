@@ -118,7 +118,7 @@ def test_a_missing_risk_stays_missing_and_the_whole_range_tests_everyone():
         ({"between": (0.2, 0.1)}, "between"),
         ({"between": 0.1}, "between"),
         ({"harm": -1}, "harm"),
-        ({"second": "percent"}, "not a risk"),
+        ({"second": "percent"}, "risk outside 0 to 1"),
     ],
 )
 def test_two_stage_refuses_bad_input(options, message):

@@ -11,14 +11,16 @@ import matplotlib
 import numpy as np
 import pandas as pd
 import pytest
+from click.testing import CliRunner
 from matplotlib import pyplot
 from matplotlib.figure import Figure
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 
 import dca_surv as dca
-from dca_surv.present.figures import render, save_figure
-from dca_surv.present.plots import plot_curve, plot_difference
+from dca_surv.cli.main import main
+from dca_surv.present.plots.curves import plot_curve
+from dca_surv.present.plots.render import render_each
 
 pytestmark = pytest.mark.filterwarnings("ignore::dca_surv.DataWarning")
 KINDS = ["net_benefit", "standardized", "avoided", "consequences"]
@@ -44,6 +46,17 @@ def analyse(data=None, risks=("clinical", "polygenic"), **options):
 @pytest.fixture(scope="module")
 def curve():
     return analyse()
+
+
+def render(draw, format):
+    return render_each(draw, [format])[0]
+
+
+def command(folder, figure, *more):
+    """The command line that draws the `curve` fixture."""
+    cohort().to_parquet(folder / "cohort.parquet")
+    words = ["--risk=clinical", "--risk=polygenic", "--event=case", f"--plot={figure}", *more]
+    return ["curve", str(folder / "cohort.parquet"), *words]
 
 
 def line(ax, label):
@@ -109,8 +122,8 @@ def test_consequences_have_a_panel_for_each_count():
 
 
 def test_difference_with_its_interval_and_band():
-    frame = analyse(thresholds=GRID[:15]).bands().compare("polygenic", "treat_all").to_frame()
-    ax = plot_difference(frame, "polygenic", "treat_all", level=0.9)
+    comparison = analyse(thresholds=GRID[:15], level=0.9).bands().compare("polygenic", "treat_all")
+    ax, frame = comparison.plot(), comparison.to_frame()
     assert_allclose(line(ax, "polygenic minus treat all").get_ydata(), frame["difference"])
     edges = frame.loc[9, ["band_low", "ci_low", "ci_high", "band_high"]].astype(float)
     assert_allclose(ribbon_at(ax, 0.1), edges, atol=1e-11)
@@ -239,11 +252,9 @@ def test_a_wholly_withheld_frame_says_so(curve, kind):
 
 
 @pytest.mark.parametrize("by", [None, "sex"])
-@pytest.mark.parametrize("given", [False, True])
-def test_long_legend_is_on_the_page_and_clear_of_the_axes(by, given):
+def test_long_legend_is_on_the_page_and_clear_of_the_axes(by):
     curve = analyse(risks={f"{LONG} {k}": "clinical" for k in range(6)}, by=by)
-    theirs = pyplot.subplots(1, 2 if by else 1, figsize=(12, 5))[1] if given else None
-    axes = np.ravel(curve.plot(theirs))
+    axes = np.ravel(curve.plot())
     figure = axes[0].figure
     figure.draw_without_rendering()
     box = legend_of(axes).get_window_extent()
@@ -251,6 +262,15 @@ def test_long_legend_is_on_the_page_and_clear_of_the_axes(by, given):
     for ax in axes:
         assert not box.overlaps(ax.bbox)
         assert not box.overlaps(ax.xaxis.label.get_window_extent())
+
+
+@pytest.mark.parametrize("by", [None, "sex"])
+def test_a_long_legend_does_not_resize_the_callers_axes(by):
+    curve = analyse(risks={f"{LONG} {k}": "clinical" for k in range(6)}, by=by)
+    figure, theirs = pyplot.subplots(1, 2 if by else 1, figsize=(12, 5))
+    before = [ax.get_position().bounds for ax in figure.axes]
+    assert len(legend_text(curve.plot(theirs))) >= 8
+    assert [ax.get_position().bounds for ax in figure.axes] == before
 
 
 def test_legend_keeps_off_the_callers_other_axes(curve):
@@ -306,10 +326,10 @@ def test_refusals_give_the_remedy_and_open_no_figure(curve):
 )
 def test_files_are_reproducible_and_unsigned(curve, tmp_path, suffix, start):
     path = tmp_path / f"curve.{suffix}"
-    save_figure(curve.plot, path)
+    assert CliRunner().invoke(main, command(tmp_path, path)).exit_code == 0
     content = path.read_bytes()
     assert content.startswith(start)
-    assert content == render(curve.plot, suffix)
+    assert content == render(curve.plot, suffix.lower())
     for mark in (b"matplotlib.org", b"CreationDate", b"dc:date"):
         assert mark not in content
 
@@ -320,28 +340,22 @@ def test_png_has_print_resolution_and_a_pyplot_figure_is_closed(curve):
     assert not pyplot.get_fignums()
 
 
-def test_failed_drawing_leaves_the_earlier_file(curve, tmp_path):
-    path = tmp_path / "curve.png"
+def test_failed_drawing_leaves_the_earlier_file(tmp_path):
+    path = tmp_path / "figures" / "curve.png"
+    path.parent.mkdir()
     path.write_bytes(b"earlier")
-    with pytest.raises(dca.InputError, match="kind"):
-        save_figure(partial(curve.plot, kind="best"), path)
-    assert [each.read_bytes() for each in tmp_path.iterdir()] == [b"earlier"]
+    too_many = [f"--risk=m{k}=clinical" for k in range(11)]
+    result = CliRunner().invoke(main, command(tmp_path, path, *too_many))
+    assert (result.exit_code, "13" in result.stderr) == (1, True)
+    assert [each.read_bytes() for each in path.parent.iterdir()] == [b"earlier"]
 
 
 def test_same_bytes_with_no_display_and_an_unwritable_home(curve, tmp_path):
-    curve.to_frame().to_parquet(tmp_path / "frame.parquet")
     (tmp_path / "file").touch()  # nobody, root included, can make a folder inside a file
     kept = {k: v for k, v in os.environ.items() if not k.startswith(("XDG", "MPL", "DISPLAY"))}
-    script = (
-        "import sys, pandas; from dca_surv.present import figures, plots;"
-        "frame = pandas.read_parquet(sys.argv[1]);"
-        "figures.save_figure(lambda: plots.plot_curve(frame), sys.argv[2])"
-    )
     subprocess.run(
-        [sys.executable, "-c", script, tmp_path / "frame.parquet", tmp_path / "curve.svg"],
+        [sys.executable, "-m", "dca_surv", *command(tmp_path, tmp_path / "curve.svg")],
         env=kept | {"HOME": str(tmp_path / "file"), "MPLBACKEND": "TkAgg"},
         check=True,
     )
-    assert (tmp_path / "curve.svg").read_bytes() == render(
-        partial(plot_curve, curve.to_frame()), "svg"
-    )
+    assert (tmp_path / "curve.svg").read_bytes() == render(curve.plot, "svg")

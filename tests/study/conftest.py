@@ -8,7 +8,7 @@ import dca_surv as dca
 @pytest.fixture
 def no_figures(monkeypatch):
     """Drawing takes most of a small report's time."""
-    module = importlib.import_module("dca_surv.study.report")
+    module = importlib.import_module("dca_surv.reporting.report")
     monkeypatch.setattr(module, "draw_figures", lambda release, formats: {})
 
 

@@ -1,18 +1,18 @@
-"""A study file's keys are the library's options, and each one reaches the library."""
+"""The library, the command line and a study file take the same options, to the same effect."""
 
 import inspect
-from datetime import date
+import json
 
 import pandas as pd
 import pytest
+from calls import ROOT
+from pandas.testing import assert_frame_equal
 
 import dca_surv as dca
-from dca_surv.study import run
-from dca_surv.study.schema import SECTIONS, StudyFile
+from dca_surv.cli.main import main
 
 pytestmark = pytest.mark.usefixtures("no_figures")
-TOP = set(StudyFile.model_fields)
-OUTCOME = {"event": "event", "time": "time", "cause": 1, "competing": 2, "no_event": 0}
+OUTCOME = {"event": "event", "time": "time", "horizon": 10, "competing": 2}
 
 
 def parameters(*functions):
@@ -20,90 +20,107 @@ def parameters(*functions):
         name: parameter.default
         for function in functions
         for name, parameter in inspect.signature(function).parameters.items()
-        if parameter.kind is not parameter.VAR_KEYWORD
+        if parameter.kind is not parameter.VAR_KEYWORD and name != "self"
     }
 
 
-def keys(section):
-    return set(SECTIONS[section].model_fields)
+MADE_BY_THE_RUN = {"curve", "calibration", "warnings", "inputs"}
+OPTIONS = parameters(dca.decision_curve, dca.calibration, dca.report, dca.DecisionCurve.bootstrap)
+TOP = set(OPTIONS) - MADE_BY_THE_RUN | {"format", "bands", "cross_fit", "add_score"}
+# The outcome and the seed stand at the top, so that all steps agree on them.
+KEYS = {
+    "": TOP,
+    "cohort": set(parameters(dca.build_cohort)),
+    "cross_fit": set(parameters(dca.cross_fit)) - TOP,
+    "add_score": set(parameters(dca.cross_fit, dca.add_score)) - TOP - {"models"},
+    "subgroups": {"prevalence"},
+}
 
 
-def test_every_key_is_an_option_and_every_option_a_key():
-    assert keys("cohort") == set(parameters(dca.build_cohort))
-    assert keys("subgroups") <= set(parameters(dca.decision_curve))
-    # The outcome and the seed stand at the top, so that all steps agree on them.
-    fitting = set(parameters(dca.cross_fit)) - TOP
-    assert keys("cross_fit") == fitting
-    assert keys("add_score") == (fitting - {"models"}) | (set(parameters(dca.add_score)) - TOP)
-    options = parameters(dca.decision_curve, dca.calibration, dca.report)
-    options |= parameters(dca.DecisionCurve.bootstrap)
-    made_by_the_run = {"self", "curve", "calibration", "warnings", "inputs"}
-    assert set(options) - TOP == made_by_the_run
-    assert TOP - set(options) == {"format", "bands", "cross_fit", "add_score"}
+@pytest.mark.parametrize("section", KEYS)
+def test_every_option_is_a_key_in_its_own_place_and_no_other(tmp_path, section):
+    def is_known(key):
+        heading = f"[{section}]\n" * bool(section)
+        (tmp_path / "s.toml").write_text(f"{heading}{key} = 12:00:00")  # no key takes a time of day
+        with pytest.raises(dca.InputError) as raised:
+            dca.run_study(tmp_path / "s.toml")
+        return f"Unknown key {key!r}" not in str(raised.value)
+
+    assert set(filter(is_known, MADE_BY_THE_RUN.union(*KEYS.values()))) == KEYS[section]
 
 
-def test_a_key_left_out_has_the_librarys_default():
-    library = parameters(dca.decision_curve, dca.cross_fit, dca.build_cohort, dca.add_score)
-    for model in (StudyFile, *SECTIONS.values()):
-        for key, field in model.model_fields.items():
-            if not field.is_required() and library.get(key, ...) not in (..., inspect._empty):
-                assert field.default == library[key], key
+def test_the_reference_lists_every_key():
+    manual = (ROOT / "docs/report.md").read_text(encoding="utf-8")
+    keys = set().union(*KEYS.values())
+    assert {key for key in keys if f"`{key}`" not in manual and f"`[{key}]`" not in manual} == set()
 
 
-@pytest.fixture
-def calls(monkeypatch):
-    """The arguments of the run's last call of each library function, by name."""
-    made = {}
-
-    def watched(function):
-        def call(*arguments, **options):
-            named = zip(inspect.signature(function).parameters, arguments, strict=False)
-            made[function.__name__] = dict(named) | options
-            return function(*arguments, **options)
-
-        return call
-
-    for name in ("build_cohort", "cross_fit", "add_score", "decision_curve", "calibration"):
-        monkeypatch.setattr(run, name, watched(getattr(run, name)))
-    return made
+@pytest.mark.parametrize(
+    ("command", "function"), [("curve", dca.decision_curve), ("cohort", dca.build_cohort)]
+)
+def test_every_option_is_a_flag_with_the_same_default(command, function):
+    flags = {flag.name: flag for flag in main.commands[command].params}
+    _, *options = parameters(function).items()  # the first is the file
+    assert [name for name, _ in options if name not in flags] == []
+    for name, default in options:
+        if default is inspect.Parameter.empty:
+            assert flags[name].required, name
+        elif default is not None:
+            assert flags[name].default == default, name
 
 
-def test_the_analysis_keys_reach_the_library(calls, study, people):
-    folds = "folds = 2, repeats = 2, groups = 'family'"
+def assert_shown(page, name, expected):
+    written = pd.read_csv(page.parent / "tables" / f"{name}.csv")[list(expected)]
+    shown = written["status"] != "withheld" if "status" in written else written.index >= 0
+    assert shown.mean() > 0.5
+    assert_frame_equal(written[shown], expected[shown], check_dtype=False)
+
+
+def toml(options):
+    return ", ".join(f"{key} = {json.dumps(value)}" for key, value in options.items())
+
+
+@pytest.mark.parametrize("given", [True, False], ids=["given", "left out"])
+def test_the_analysis_keys_give_the_librarys_results(study, people, given):
+    """A key that is left out has the library's default."""
+    data = people[:1500].assign(family=people.index[:1500] // 2)
+    shared, folds, adjust, seed, level, groups, harm = ({} for _ in range(7))
+    if given:
+        data["event"] = data["event"].replace({0: 7, 1: 8})
+        data["age"] = data["age"].mask(data.index < 30)
+        shared = {"cause": 8, "no_event": 7, "weights": "age", "missing": "drop"}
+        folds, adjust = {"folds": 2, "repeats": 2, "groups": "family"}, {"adjust": "sex"}
+        seed, level, groups = {"seed": 7}, {"level": 0.9}, {"risk_groups": 3}
+        harm = {"clinical": 0.01}
+    score = {"risk": "clinical", "score": "prs"} | adjust | folds
     path = study(
-        frame=people[:1500].assign(family=people.index[:1500] // 2),
-        cause="1",
-        no_event="0",
-        weights="'age'",
-        missing="'drop'",
-        level="0.9",
+        f"harm = {{{toml(harm)}}}" if harm else "",
+        frame=data,
         thresholds="[0.2]",
-        harm="{clinical = 0.01}",
         by="'sex'",
-        risk_groups="3",
-        seed="7",
-        cross_fit=f"{{models = {{a = 'prs'}}, {folds}}}",
-        add_score=f"{{risk = 'clinical', score = 'prs', adjust = 'sex', {folds}}}",
+        min_count="1",
+        cross_fit=f"{{{', '.join(filter(None, ['models.a = ' + repr('prs'), toml(folds)]))}}}",
+        add_score=f"{{{toml(score)}}}",
+        **{key: json.dumps(value) for key, value in (shared | seed | level | groups).items()},
     )
-    dca.run_study(path)
-    shared = OUTCOME | {"weights": "age", "missing": "drop", "prevalence": None, "horizon": 10}
-    fitting = {"folds": 2, "repeats": 2, "groups": "family", "seed": 7}
-    for name, own in {
-        "cross_fit": fitting | {"models": {"a": "prs"}},
-        "add_score": fitting | {"risk": "clinical", "score": "prs", "adjust": "sex"},
-        "calibration": {"risk_groups": 3, "level": 0.9},
-        "decision_curve": {
-            "thresholds": (0.1, 0.2),
-            "harm": {"clinical": 0.01},
-            "by": ("sex",),
-            "level": 0.9,
-        },
-    }.items():
-        given = {key: value for key, value in calls[name].items() if key not in ("data", "risks")}
-        assert given == shared | own, name
+    page = dca.run_study(path)
+
+    shared |= OUTCOME
+    data = data.join(dca.add_score(data, **score, **seed, **shared))
+    data = data.join(dca.cross_fit(data, {"a": "prs"}, **folds, **seed, **shared))
+    risks = list(pd.read_csv(page.parent / "tables/calibration.csv")["model"])
+    assert set(risks) == {"clinical", "polygenic", "recalibrated", "with_score", "a"}
+    options = shared | level | {"thresholds": [0.1, 0.2], "harm": harm or None}
+    assert_shown(page, "curve", dca.decision_curve(data, risks, **options).to_frame())
+    by_sex = dca.decision_curve(data, risks, by="sex", **options)
+    assert_shown(page, "subgroup_curve", by_sex.to_frame())
+    calibration = dca.calibration(data, risks, **shared, **level, **groups)
+    assert_shown(page, "calibration", calibration.to_frame())
+    if given:  # a study's own default depends on the number of events
+        assert_shown(page, "risk_groups", calibration.groups())
 
 
-def test_each_prevalence_reaches_its_own_curve(calls, study, people):
+def test_each_prevalence_reaches_its_own_curve(study, people):
     path = study(
         "[subgroups]\nprevalence = {0 = 0.1, 1 = 0.2}",
         people.assign(site=people.index % 2),
@@ -113,20 +130,21 @@ def test_each_prevalence_reaches_its_own_curve(calls, study, people):
         by="'site'",
     )
     tables = dca.run_study(path).parent / "tables"
-    assert calls["calibration"]["prevalence"] == 0.15
+    assert pd.read_csv(tables / "calibration.csv")["observed"].tolist() == pytest.approx([0.15] * 2)
     assert pd.read_csv(tables / "counts.csv")["observed_risk"].tolist() == pytest.approx([0.15])
     groups = pd.read_csv(tables / "subgroup_counts.csv", index_col="group")["observed_risk"]
     assert groups.to_dict() == pytest.approx({0: 0.1, 1: 0.2})
 
 
 @pytest.mark.parametrize(("order", "events"), [("day_first", 0), ("month_first", 5)])
-def test_the_cohort_keys_reach_the_library(calls, tmp_path, order, events):
+def test_the_cohort_keys_reach_the_library(tmp_path, order, events):
     """A stroke on 01/12/2010 is 11 months, or 11 days, after baseline."""
-    rows = [f"{k},01/01/2010,{'01/12/2010' * (k < 5)},,,0.3" for k in range(21)]
+    dates = ["01/12/2010,,"] * 5 + [",02/02/2010,"] * 6 + [",,02/02/2010"] * 7 + [",,"] * 14
+    rows = [f"{k},01/01/2010,{each},0.3" for k, each in enumerate(dates)]
     (tmp_path / "e.csv").write_text("\n".join(["eid,start,stroke,died,lost,r", *rows]))
-    (tmp_path / "w.csv").write_text("20\n")
-    scores = [f"{k} {k} {k / 2}" for k in range(21)]
-    (tmp_path / "s.sscore").write_text("\n".join(["#IID cad_SUM cad_AVG", *scores]))
+    (tmp_path / "w.csv").write_text("30\n")
+    scores = [f"{k} {k} 0.25 NA" for k in range(31)]
+    (tmp_path / "s.sscore").write_text("\n".join(["#IID cad_SUM cad_AVG other_AVG", *scores]))
     texts = {
         "id": "eid",
         "baseline": "start",
@@ -140,10 +158,12 @@ def test_the_cohort_keys_reach_the_library(calls, tmp_path, order, events):
     }
     files = {"extract": "e.csv", "withdrawn": "w.csv", "scores": "s.sscore"}
     lines = [f"{key} = '{text}'" for key, text in (texts | files).items()]
-    top = "risks = 'r'\nhorizon = 0.5\n[cohort]\nend_of_follow_up = 2020-01-01"
+    top = "risks = ['r', 'cad']\nhorizon = 0.5\nmin_count = 1\n[cohort]"
+    lines.append("end_of_follow_up = 2020-01-01")
     (tmp_path / "s.toml").write_text("\n".join([top, *lines]))
-    counts = pd.read_csv(dca.run_study(tmp_path / "s.toml").parent / "tables/counts.csv")
-    assert counts[["n", "events"]].iloc[0].tolist() == [20, events]
-    paths = {key: tmp_path / name for key, name in files.items()}
-    assert calls["build_cohort"] == texts | paths | {"end_of_follow_up": date(2020, 1, 1)}
-    assert set(calls["build_cohort"]) == keys("cohort")
+    tables = dca.run_study(tmp_path / "s.toml").parent / "tables"
+    counts = pd.read_csv(tables / "counts.csv").iloc[0]
+    assert counts[["n", "events", "competing", "censored"]].tolist() == [30, events, 6, 7]
+    expected = pd.read_csv(tables / "calibration.csv")["expected"]
+    assert expected.tolist() == pytest.approx([0.3, 0.25])
+    assert {*texts, *files, "end_of_follow_up"} == KEYS["cohort"]

@@ -85,6 +85,11 @@ def test_the_same_study_gives_the_same_files(study, tmp_path):
     assert first[Path("figures/decision_curve.png")].startswith(b"\x89PNG")
 
 
+def test_a_single_threshold_is_drawn_without_a_warning(study):
+    page = dca.run_study(study(thresholds="[0.1]", compare="[]"))
+    assert (page.parent / "figures/decision_curve.png").read_bytes().startswith(b"\x89PNG")
+
+
 def test_someone_missing_a_group_leaves_every_table(no_figures, study, people):
     data = people.assign(sex=people["sex"].mask(people.index < 30))
     with pytest.raises(dca.InputError, match="'sex' has a missing value"):

@@ -6,7 +6,6 @@ import pandas as pd
 import pytest
 
 import dca_surv as dca
-from dca_surv.study.schema import SECTIONS, StudyFile
 
 pytestmark = pytest.mark.usefixtures("no_figures")
 HERE = Path(__file__).parent
@@ -117,9 +116,3 @@ def test_a_stored_file_of_format_1_keeps_its_meaning(people, tmp_path):
     shown = written["status"] != "withheld"
     assert shown[written["threshold"] == 0.1].all()
     pd.testing.assert_frame_equal(written[shown], expected[shown], check_dtype=False)
-
-
-def test_the_reference_lists_every_key():
-    manual = (HERE.parents[1] / "docs/report.md").read_text(encoding="utf-8")
-    keys = {key for model in (StudyFile, *SECTIONS.values()) for key in model.model_fields}
-    assert {key for key in keys if f"`{key}`" not in manual and f"`[{key}]`" not in manual} == set()

@@ -115,10 +115,13 @@ class TestTables:
 
     def test_a_warning_loses_its_counts_and_keeps_its_names(self, tmp_path):
         warning = "{} of the extract's {} rows in 'week 12' have {} risk: pass 1 - survival."
-        raised = [warning.format(1, "1,204", "0.25%"), FutureWarning("Row AB12 is odd")]
+        fields = {"few": 1, "all": 1204, "risk": 0.0025}
+        own = dca.DataWarning(warning.format("{few}", "{all:,}", "{risk:.2%}"), fields)
+        raised = [own, FutureWarning("Row AB12 is odd"), "I removed 3 people."]
         written(bands((0.15, 50, 250)), tmp_path, warnings=raised, min_count=21)
         text = all_text(tmp_path).replace("&#39;", "'")
         assert warning.format(*["[withheld]"] * 3) in text
+        assert "I removed [withheld] people." in text
         assert ("FutureWarning" in text, "AB12" in text) == (True, False)
 
     @pytest.mark.parametrize(("positive", "status"), [((9, 30), "withheld"), ((21, 30), "ok")])

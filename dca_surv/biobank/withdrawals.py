@@ -1,0 +1,97 @@
+"""Who has withdrawn, from lists as people save them."""
+
+import re
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from dca_surv.biobank.ids import warn_of_near_misses
+from dca_surv.errors import InputError, warn
+from dca_surv.read import strings
+from dca_surv.read.column import Column
+from dca_surv.read.faults import refuse_rows
+from dca_surv.read.files import FilePath
+from dca_surv.read.names import matching_columns
+from dca_surv.read.strings import Text
+from dca_surv.read.table import Table, is_path
+
+
+def withdrawn_rows(withdrawn: Any, ids: Text, id_name: str) -> NDArray[np.bool_]:
+    """Which of `ids` are in a list, a file, or any of several files."""
+    entries = [withdrawn] if is_path(withdrawn) else withdrawn
+    if hasattr(entries, "columns") or not isinstance(entries, Iterable):
+        raise InputError("Pass `withdrawn` as the path of a file, or as a list or column of IDs.")
+    entries = [entry.as_py() if isinstance(entry, pa.Scalar) else entry for entry in entries]
+    if is_path(withdrawn) or (entries and all(map(_is_file, entries))):
+        entries = [entry for path in entries for entry in _read_list(path, ids, id_name)]
+    texts = pa.array([str(entry) for entry in entries if entry is not None], pa.string())
+    listed = Column("withdrawn", pa.chunked_array([texts])).ids.drop_null()
+    remedy = "Pass IDs spelt as in the extract, or the paths of files that list them."
+    fault = "has something unlike any of the extract's IDs"
+    refuse_rows(strings.matches(listed, _unlike(ids)), "withdrawn", fault, remedy)
+    gone = pc.is_in(ids, listed.combine_chunks())
+    unmatched = listed.filter(pc.invert(pc.is_in(listed, ids.filter(gone).combine_chunks())))
+    if len(unmatched):
+        warn_of_near_misses(ids.filter(pc.invert(gone)), unmatched, "the withdrawal list")
+    if len(unmatched) == len(listed) > 0:
+        warn(
+            "None of the {count:,} withdrawn IDs is in the extract. That is right only if it was "
+            "made after they withdrew; check that both are from the same application.",
+            count=len(listed),
+        )
+    return np.asarray(gone, dtype=np.bool_)
+
+
+def _is_file(entry: object) -> bool:
+    """A path, as opposed to an ID."""
+    named_like_one = isinstance(entry, str) and re.search(r"\.[A-Za-z]\w{1,7}(#.+)?$", entry)
+    return hasattr(entry, "__fspath__") or bool(named_like_one)
+
+
+def _read_list(path: FilePath, ids: Text, id_name: str) -> list[str]:
+    with Table(path) as table:
+        rows = table.rows()
+        # R and pandas put row numbers before a lone column, and head them with nothing.
+        is_numbered = bool(rows) and len(rows[0]) == 2 and rows[0][0] == ""
+        is_numbered &= [row[:1] for row in rows[1:2]] in ([["0"]], [["1"]])
+        is_headed = any(len(row) > 1 and matching_columns(id_name, row) for row in rows[:10])
+        if is_numbered or is_headed or not table.is_plain:
+            named = [name for name in table.names if name]
+            name = named[0] if len(named) == 1 else id_name
+            return list(table.read([name])[name].ids.drop_null().to_pylist())
+
+    unlike_an_id = re.compile(_unlike(ids))
+    entries: list[str] = []
+    for line, row in enumerate(rows, 1):
+        # PLINK's lists give the ID twice.
+        values = {cell.strip(strings.PADDING) for cell in row} - {""}
+        text = " ".join(values)
+        is_heading = not re.search(r"\d", text) or matching_columns(id_name, [text])
+        odd = len(values) > 1 or unlike_an_id.search(strings.plain_id(text))
+        if odd and (entries or not is_heading):
+            raise InputError(
+                f"{path}: Line {line:,} is not one ID like those in the extract. List one ID a "
+                f"line, or head the column of IDs {id_name!r}."
+            )
+        if values and not odd:
+            entries.append(text)
+    if not entries:
+        warn("{file} lists nobody as withdrawn. Check that its export finished.", file=table.path)
+    return entries
+
+
+def _unlike(ids: Text) -> str:
+    """A pattern for characters of a kind that none of `ids` has."""
+    seen = np.zeros(256, dtype=bool)
+    for store in strings.stored_bytes(ids):
+        seen[np.frombuffer(store, np.uint8)] = True
+    characters = [chr(code) for code in np.flatnonzero(seen)]
+    if not "".join(characters).isascii():
+        return r"\x00"
+    letters = "A-Za-z" if any(map(str.isalpha, characters)) else ""
+    signs = "".join(f"\\x{ord(sign):02x}" for sign in characters if not sign.isalnum())
+    return f"[^0-9{letters}{signs}]"

@@ -1,0 +1,53 @@
+"""Declared options as flags, and text for the terminal."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+
+from dca_surv.spec.options import Option, Options
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+
+def flags(options: Options) -> Callable[[Command], Command]:
+    """Give a command a flag for each option. Its values arrive as the library takes them."""
+
+    def decorate(command: Command) -> Command:
+        for name, option in reversed(options.items()):
+            command = _flag(name, option)(command)
+        return command
+
+    return decorate
+
+
+def _flag(name: str, option: Option) -> Callable[[Command], Command]:
+    kind, names = option.kind, option.flags or [f"--{name.replace('_', '-')}"]
+    settings: dict[str, Any] = {"help": option.help, "required": option.required}
+    if kind.word is bool:
+        return click.option(*names, name, is_flag=True, **settings)
+    if from_words := kind.from_words:
+        settings |= {"multiple": True, "help": f"{option.help} May be repeated."}
+        settings["callback"] = lambda _, __, words: from_words(words) if words else None
+    elif option.default is not None:
+        settings |= {"default": option.default, "show_default": True}
+    word = click.Choice(kind.word) if isinstance(kind.word, tuple) else kind.word
+    return click.option(*names, name, type=word, metavar=kind.metavar, **settings)
+
+
+def in_flags(message: str, command: click.Command) -> str:
+    """A message with each option that it marks, as in `missing='drop'`, spelt as a flag."""
+    flag_of = {each.name: each.opts[0] for each in command.params if isinstance(each, click.Option)}
+    plain, *rest = message.split("`")
+    for marked, after in zip(rest[::2], [*rest[1::2], ""], strict=False):
+        name, _, value = marked.partition("=")
+        flag = name in flag_of and " ".join([flag_of[name], value.strip("'")]).strip()
+        plain += (flag or f"`{marked}`") + after
+    return plain
+
+
+def say(text: object, err: bool = False) -> None:
+    """Print, with any control codes from users' names as text."""
+    from dca_surv.present.text import printable
+
+    click.echo(printable(str(text)), err=err)

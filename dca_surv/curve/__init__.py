@@ -1,0 +1,1 @@
+"""`decision_curve`, its results and their comparisons."""

@@ -1,0 +1,105 @@
+"""The paired difference between two strategies."""
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from dca_surv.curve.panel import Columns, Panel, interval_columns, long_frame
+from dca_surv.curve.printout import comparison_printout
+from dca_surv.estimate.normal_draws import Bands
+from dca_surv.estimate.uncertainty import Estimate, status
+from dca_surv.present.text import Printable, Printout
+from dca_surv.spec.limits import refuse_over_limit
+from dca_surv.spec.settings import Settings
+from dca_surv.spec.values import whole_number
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Comparison(Printable):
+    """Net benefit of `first` minus that of `second`, in the same people.
+
+    Made by `DecisionCurve.compare`.
+    """
+
+    settings: Settings
+    first: str
+    second: str
+    _panels: tuple[Panel, ...]
+    _differences: tuple[Estimate, ...]
+    _band_values: tuple[float, ...] | None = None
+
+    @property
+    def _pair(self) -> tuple[int, int]:
+        return self.settings.index(self.first), self.settings.index(self.second)
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row per threshold, and per horizon and group where they apply.
+
+        `prob_better` is the probability that `first` has the higher net benefit. `test_tradeoff`
+        is the people tested per net true positive gained; it is NaN where nothing is gained.
+        """
+        bands = self._band_values or [None] * len(self._panels)
+        columns = [
+            difference_columns(panel, estimate, *self._pair, self.settings.level, band_z)
+            for panel, estimate, band_z in zip(self._panels, self._differences, bands, strict=True)
+        ]
+        return long_frame(self._panels, columns)
+
+    def bands(self, seed: int = 0) -> "Comparison":
+        """This comparison with `band_low` and `band_high`, which hold at all thresholds at once."""
+        bands, signs = (
+            checked_bands(self.settings, seed),
+            dict(zip(self._pair, (1, -1), strict=True)),
+        )
+        values = tuple(
+            bands.critical_value(panel.sample, signs, estimate)
+            for panel, estimate in zip(self._panels, self._differences, strict=True)
+        )
+        return replace(self, _band_values=values)
+
+    def plot(
+        self, ax: "Axes | None" = None, *, smooth: bool = False, harm_benefit: bool = False
+    ) -> Any:
+        """Draw the difference. The options and the result are as in `DecisionCurve.plot`."""
+        from dca_surv.present.plots.curves import plot_difference
+
+        frame, level = self.to_frame(), self.settings.level
+        return plot_difference(frame, self.first, self.second, ax, smooth, harm_benefit, level)
+
+    def _printout(self, most_thresholds: int = 5) -> Printout:
+        title = f"{self.first} minus {self.second}"
+        return comparison_printout(title, self.to_frame(), self.settings, most_thresholds)
+
+
+def compared(settings: Settings, panels: tuple[Panel, ...], a: int, b: int) -> Comparison:
+    differences = tuple(panel.difference(a, b) for panel in panels)
+    return Comparison(settings, settings.strategies[a], settings.strategies[b], panels, differences)
+
+
+def checked_bands(settings: Settings, seed: Any) -> Bands:
+    refuse_over_limit("thresholds in a band", len(settings.thresholds), "Use a coarser grid.")
+    return Bands(settings.level, len(settings.thresholds), whole_number(seed, "seed", 0))
+
+
+def difference_columns(
+    panel: Panel, estimate: Estimate, a: int, b: int, level: float, band_z: float | None = None
+) -> Columns:
+    replicates = None if panel.replicates is None else panel.replicates.difference(a, b)
+    difference, better = estimate.value, estimate.above_zero()
+    if replicates is not None:
+        better = np.where(estimate.rests_on_few(), better, replicates.above_zero())
+    interval, optional = interval_columns(estimate, replicates, level, band_z)
+    return {
+        "threshold": panel.sample.thresholds,
+        "difference": difference,
+        **interval,
+        "prob_better": np.where(np.isnan(difference), np.nan, better),
+        "test_tradeoff": 1 / np.where(difference > 0, difference, np.nan),
+        "status": status(difference, estimate.sparse),
+        **optional,
+    }

@@ -1,0 +1,143 @@
+"""The curve's fast path: people binned by threshold and, batch by batch, merged."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dca_surv.curve.plausibility import Profile, profile
+from dca_surv.estimate.binned import Binned, concatenated, extended, merged
+from dca_surv.estimate.compiled import Floats, Integers
+from dca_surv.estimate.ranks import distinct
+from dca_surv.people.gate import Totals, check_people, refuse_unusable
+from dca_surv.people.groups import Groups
+from dca_surv.people.precision import cuts_reached
+from dca_surv.progress import track
+from dca_surv.read.column import Column
+from dca_surv.read.faults import RowError, first_fault
+from dca_surv.read.frames import Frame, is_dask
+from dca_surv.read.table import Columns, Table
+from dca_surv.spec.settings import Settings
+from dca_surv.threads import in_threads, read_ahead
+
+# With more risk columns than this, hardly any two people are alike in all of them.
+_MOST_COLUMNS_WORTH_MERGING = 6
+_MOST_DAYS = 20_000
+_PARTITIONS_PER_TASK = 8
+
+
+@dataclass(frozen=True)
+class Digest:
+    """What is kept of some consecutive rows. With a `fault`, only their number.
+
+    Attributes:
+        groups: The `by` columns, with a row for each of the codes in `binned.group`.
+        profiles: A row for each risk column, with the fields of `Profile`.
+    """
+
+    totals: Totals
+    binned: Binned = field(default_factory=lambda: Binned(np.empty(0, np.int8)))
+    groups: tuple[Column, ...] = ()
+    profiles: Floats = field(default_factory=lambda: np.zeros(0))
+    fault: RowError | None = None
+
+
+def read_digest(table: Table, data: Any, settings: Settings) -> Digest:
+    """Check and reduce `data`, or refuse it."""
+    if is_dask(data):
+        whole = _from_dask(table, data, settings)
+    elif table.path is None:
+        whole = _digest(table.read(settings.columns), settings)
+    else:
+        # A process's first kernel takes as long to load as a batch takes to read.
+        load_kernel = partial(cuts_reached, np.zeros(0), [1])
+        batches = track(read_ahead(table.batches(settings.columns), load_kernel), "Reading")
+        whole = _accumulated((_digest(batch, settings) for batch in batches), settings)
+    if whole.fault:
+        raise whole.fault
+    refuse_unusable(whole.totals, settings)
+    return whole
+
+
+def _digest(batch: Columns, settings: Settings) -> Digest:
+    try:
+        people = check_people(batch, settings)
+    except RowError as fault:  # it is raised once it has been counted over every batch
+        return Digest(Totals(fault.length), fault=fault)
+
+    def describe(risk: NDArray[Any]) -> tuple[Integers, Profile]:
+        return cuts_reached(risk, settings.thresholds), profile(risk, people)
+
+    bins, profiles = zip(*in_threads(describe, people.risks, len(people)), strict=True)
+    group, values = (None, ()) if people.groups is None else vars(people.groups).values()
+    binned = Binned(people.status, people.time, group, bins, people.weight, harms=people.harms)
+    return Digest(people.totals, binned, values, np.array(profiles))
+
+
+def _accumulated(parts: Iterator[Digest], settings: Settings) -> Digest:
+    whole, rows_when_merged = next(parts), 0
+    for number, part in enumerate(_compact(each, settings) for each in parts):
+        # The first join copies, since the first part may be a view. Later ones grow that copy.
+        whole = _joined([_compact(whole, settings), part], extended if number else concatenated)
+        # Merging only after each doubling keeps the work linear in the file.
+        if len(whole.binned) > 2 * rows_when_merged and _worth_merging(part.binned, settings):
+            whole = replace(whole, binned=merged(whole.binned))
+            rows_when_merged = len(whole.binned)
+    return whole
+
+
+def _from_dask(table: Table, frame: Any, settings: Settings) -> Digest:
+    from dask.delayed import delayed
+
+    def of_partition(partition: Any) -> Digest:
+        with Table(partition) as part:
+            return _compact(_digest(part.read(settings.columns), settings), settings)
+
+    def combine(parts: Sequence[Digest]) -> Digest:
+        whole = _joined(parts, concatenated)
+        worth = _worth_merging(whole.binned and parts[-1].binned, settings)
+        return replace(whole, binned=merged(whole.binned)) if worth else whole
+
+    key_of = Frame(frame).key_of
+    keys = [key_of[name] for name in dict.fromkeys(table.find(settings.columns).values())]
+    parts = list(map(delayed(of_partition), frame[keys].to_delayed()))
+    while len(parts) > 1:
+        starts = range(0, len(parts), _PARTITIONS_PER_TASK)
+        parts = [delayed(combine)(parts[at : at + _PARTITIONS_PER_TASK]) for at in starts]
+    whole: Digest = parts[0].compute()
+    return whole
+
+
+def _joined(parts: Sequence[Digest], join: Callable[[Sequence[Binned]], Binned]) -> Digest:
+    totals = sum((part.totals for part in parts), Totals())
+    if fault := first_fault([(part.fault, part.totals.rows) for part in parts]):
+        return Digest(totals, fault=fault)
+    pieces, values = [part.binned for part in parts], parts[0].groups
+    if values:
+        groups = Groups.of([*map(Column.joined, zip(*(p.groups for p in parts), strict=True))])
+        codes = np.split(groups.codes, np.cumsum([len(part.groups[0]) for part in parts]))
+        pieces = [replace(p, group=new[p.group]) for p, new in zip(pieces, codes, strict=False)]
+        values = groups.values
+    return Digest(totals, join(pieces), values, np.sum([part.profiles for part in parts], axis=0))
+
+
+def _compact(part: Digest, settings: Settings) -> Digest:
+    binned, is_wide = part.binned, len(settings.risk_columns) > _MOST_COLUMNS_WORTH_MERGING
+    if part.fault or binned.count is not None or is_wide:
+        return part
+    if binned.time is not None:  # what happens after the last horizon tells nobody apart
+        last = settings.horizons[-1]
+        status = binned.status * (binned.time <= last)
+        binned = replace(binned, status=status, time=np.minimum(binned.time, last))
+    return replace(part, binned=merged(binned))
+
+
+def _worth_merging(batch: Binned, settings: Settings) -> bool:
+    """Not if most rows of a compact batch have a time of their own, as they do unless in days."""
+    if batch.count is None or batch.time is None:
+        return batch.count is not None
+    times = len(distinct(batch.time[batch.time < settings.horizons[-1]]))
+    return times <= max(_MOST_DAYS, len(batch) // 2)

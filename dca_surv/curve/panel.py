@@ -1,0 +1,91 @@
+"""One group at one horizon, and the columns that all frames of estimates share."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from dca_surv.estimate.bootstrap import Replicates
+from dca_surv.estimate.compiled import Floats
+from dca_surv.estimate.sample import Sample
+from dca_surv.estimate.uncertainty import (
+    Estimate,
+    critical_value,
+    curve_estimates,
+    difference_estimate,
+)
+
+Columns: TypeAlias = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Panel:
+    """`labels` holds `horizon` and `group`, where they apply."""
+
+    labels: Mapping[str, Hashable]
+    sample: Sample
+    replicates: Replicates | None = None
+
+    @cached_property
+    def curves(self) -> Estimate:
+        return curve_estimates(self.sample)
+
+    def difference(self, a: int, b: int) -> Estimate:
+        return difference_estimate(self.sample, self.curves, a, b)
+
+    @cached_property
+    def outcomes(self) -> NDArray[np.int64]:
+        """People followed to the horizon event-free, with the event, competing, and censored."""
+        tallies = [stratum.tally for stratum in self.sample.strata]
+        counts: Floats = np.sum([tally.by_outcome(tally.count) for tally in tallies], axis=0)
+        return counts.astype(np.int64)
+
+
+def interval_columns(
+    estimate: Estimate, replicates: Replicates | None, level: float, band_z: float | Floats | None
+) -> tuple[Columns, Columns]:
+    """`se`, `ci_low` and `ci_high`, and apart from them the columns that only some frames have."""
+    se, (low, high) = np.sqrt(estimate.variance), estimate.interval(critical_value(level))
+    optional: Columns = {}
+    if replicates is not None:
+        # Resampling cannot show people who were never seen, so where few decide the result, the
+        # interval is at least the default one. It always holds its estimate, or is NaN with it.
+        few, (least, most) = estimate.rests_on_few(), replicates.interval(level)
+        se = np.where(np.isnan(estimate.value), np.nan, replicates.se())
+        low = np.minimum(least, np.where(few, low, estimate.value))
+        high = np.maximum(most, np.where(few, high, estimate.value))
+        optional["replicates_not_estimable"] = replicates.not_estimable()
+    if band_z is not None:
+        band_low, band_high = estimate.interval(band_z)
+        optional |= {
+            "band_low": np.minimum(band_low, low),
+            "band_high": np.maximum(band_high, high),
+        }
+    return {"se": se, "ci_low": low, "ci_high": high}, optional
+
+
+def long_frame(panels: Sequence[Panel], columns: Sequence[Columns]) -> pd.DataFrame:
+    """Each panel's columns broadcast together and laid end to end, followed by its labels."""
+    labelled = [
+        each | {name: _cell(label) for name, label in panel.labels.items()}
+        for panel, each in zip(panels, columns, strict=True)
+    ]
+    shapes = [np.broadcast(*each.values()).shape for each in labelled]
+    ends = np.cumsum([0, *map(np.prod, shapes)]).astype(int)
+    frame = {}
+    for name in labelled[0]:
+        values = [np.asarray(each[name]) for each in labelled]
+        column = np.empty(ends[-1], np.result_type(*{each.dtype for each in values}))
+        for index, each in enumerate(values):
+            column[ends[index] : ends[index + 1]].reshape(shapes[index])[...] = each
+        frame[name] = column
+    result = pd.DataFrame(frame, copy=False)
+    return result if "group" not in frame else result.infer_objects()
+
+
+def _cell(label: Hashable) -> NDArray[Any]:
+    return np.array(label, float if isinstance(label, float) else object)

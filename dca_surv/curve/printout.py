@@ -1,0 +1,161 @@
+"""What a curve and a comparison print."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dca_surv.present.numbers import ABSENT, number, percent, share, with_interval
+from dca_surv.present.text import Printout, table
+from dca_surv.spec.settings import REFERENCES, Settings
+
+_THRESHOLDS_SHOWN = 5
+_STRATEGIES_SHOWN = 12
+_PANELS_SHOWN = 12
+_ROUND_THRESHOLDS = (0.05, 0.1, 0.2, 0.01, 0.02, 0.3, 0.5, 0.15, 0.4, 0.6, 0.7, 0.8)
+_SPARSE_NOTE = "* Few positives: the estimate is unstable."
+
+
+def curve_printout(
+    frame: pd.DataFrame,
+    totals: pd.DataFrame,
+    settings: Settings,
+    dropped: int,
+    replicates: int | None,
+    most_thresholds: int,
+) -> Printout:
+    names = settings.strategies
+    shown = (
+        names if len(names) <= _STRATEGIES_SHOWN else names[: _STRATEGIES_SHOWN - 2] + names[-2:]
+    )
+    frame = frame[frame["model"].isin(shown)]
+    frame = frame[frame["threshold"].isin(few_thresholds(frame, most_thresholds))]
+    method = f", with {replicates:,} bootstrap replicates" if replicates else ""
+    title = f"Decision curve{method}"
+    if dropped:
+        title += f"\n{_people(dropped)} dropped for missing values."
+    blocks: list[str | list[list[str]]] = [title]
+    for (label, rows), counts in zip(panels(frame), totals.itertuples(), strict=False):
+        rows = rows[rows["model"] != "treat_none"].sort_values("threshold", kind="stable")
+        decimals = max(3, _decimals(rows) + 2)
+        columns = {
+            "Threshold": rows["threshold"].map(percent).mask(rows["threshold"].duplicated(), ""),
+            "Strategy": rows["model"],
+            "Flagged": [percent(each, 1) for each in rows["test_pos_rate"]],
+            "Net benefit": [number(each, decimals) for each in rows["net_benefit"]],
+            f"Per 1,000 ({percent(settings.level)} interval)": estimate_cells(rows, "net_benefit"),
+        }
+        blocks.append("\n".join(filter(None, [label, _cohort_line(counts, settings)])))
+        blocks.append(table(columns))
+    notes = ["treat_none is 0 at every threshold."]
+    if len(shown) < len(names):
+        notes.append(f"{len(names) - len(shown):,} more models are in the full table.")
+    return Printout([*blocks, " ".join(notes + _notes(frame))])
+
+
+def comparison_printout(
+    title: str, frame: pd.DataFrame, settings: Settings, most_thresholds: int
+) -> Printout:
+    frame = frame[frame["threshold"].isin(few_thresholds(frame, most_thresholds))]
+    blocks: list[str | list[list[str]]] = [
+        f"{title}: net benefit per 1,000 people ({percent(settings.level)} interval)"
+    ]
+    for label, rows in panels(frame):
+        columns = {
+            "Threshold": map(percent, rows["threshold"]),
+            "Difference": estimate_cells(rows, "difference"),
+            "P(better)": map(_probability, rows["prob_better"]),
+            "Tests per net true positive": [number(each, 0) for each in rows["test_tradeoff"]],
+        }
+        blocks += [label] if label else []
+        blocks.append(table(columns))
+    notes = _notes(frame)
+    return Printout([*blocks, " ".join(notes)] if notes else blocks)
+
+
+def frame_printout(title: str, frame: pd.DataFrame, most_thresholds: int) -> Printout:
+    """Any other frame of results, as it stands."""
+    if "threshold" in frame:
+        frame = frame[frame["threshold"].isin(few_thresholds(frame, most_thresholds))]
+
+    def cell(name: str, value: Any) -> str:
+        if pd.isna(value):
+            return ABSENT
+        if name.startswith("threshold"):
+            return percent(value)
+        return f"{value:.4g}" if isinstance(value, float) else str(value)
+
+    columns = {name: [cell(name, value) for value in frame[name]] for name in frame}
+    return Printout([title, table(columns)])
+
+
+def few_thresholds(frame: pd.DataFrame, most: int) -> list[float]:
+    """All the thresholds if they are few; else round ones, where the models flag enough people."""
+    thresholds = frame["threshold"].unique()
+    if len(thresholds) <= most:
+        return list(thresholds)
+    models = frame[~frame["model"].isin(REFERENCES)] if "model" in frame else frame
+    informative = models.loc[models["status"] == "ok", "threshold"].unique()
+    candidates = np.sort(informative if len(informative) >= 2 else thresholds)
+    chosen = [each for each in _ROUND_THRESHOLDS if each in candidates][:_THRESHOLDS_SHOWN]
+    evenly = np.linspace(0, len(candidates) - 1, _THRESHOLDS_SHOWN).round().astype(int)
+    return chosen if len(chosen) >= 4 else list(candidates[evenly])
+
+
+def panels(frame: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
+    """The first few panels' rows, each with its heading."""
+    keys = [key for key in ("horizon", "group") if key in frame]
+    parts = frame.groupby(keys, sort=False) if keys else [((), frame)]
+    for _, (values, rows) in zip(range(_PANELS_SHOWN), parts, strict=False):
+        named = dict(zip(keys, values, strict=True))
+        horizon = f"Horizon {named['horizon']:g}" if "horizon" in named else ""
+        group = f"Group {named['group']}" if "group" in named else ""
+        yield ". ".join(filter(None, [horizon, group])), rows
+
+
+def estimate_cells(rows: pd.DataFrame, column: str) -> list[str]:
+    """Each estimate per 1,000, with its interval."""
+    values = 1000 * rows[[column, "ci_low", "ci_high"]].to_numpy()
+    digits = _decimals(rows)
+    return [
+        "not estimable"
+        if status == "not_estimable"
+        else with_interval(row, digits) + "*" * (status == "sparse")
+        for row, status in zip(values, rows["status"], strict=True)
+    ]
+
+
+def _decimals(rows: pd.DataFrame) -> int:
+    """Decimals, per 1,000, that show the narrowest interval's width to about two figures."""
+    widths = 1000 * (rows["ci_high"] - rows["ci_low"]).to_numpy()
+    return int(np.clip(1 - np.floor(np.log10(widths[widths > 0].min(initial=1))), 1, 4))
+
+
+def _cohort_line(counts: Any, settings: Settings) -> str:
+    parts = [_people(counts.n), f"{counts.events:,} event{'s' * (counts.events != 1)}"]
+    if settings.competing:
+        parts.append(f"{counts.competing:,} competing")
+    if settings.horizons:
+        parts.append(f"{counts.censored:,} censored before the horizon")
+    risk = share(counts.observed_risk)
+    kind = "stated prevalence" if settings.prevalence else "observed risk"
+    return f"{', '.join(parts)}; {kind} {risk}{' (weighted)' * bool(settings.weights)}"
+
+
+def _notes(frame: pd.DataFrame) -> list[str]:
+    notes = [_SPARSE_NOTE] if (frame["status"] == "sparse").any() else []
+    keys = [key for key in ("horizon", "group") if key in frame]
+    if keys and (hidden := len(frame[keys].drop_duplicates()) - _PANELS_SHOWN) > 0:
+        notes.append(f"{hidden:,} more groups and horizons are in the full table.")
+    return notes
+
+
+def _people(count: int) -> str:
+    return "1 person" if count == 1 else f"{count:,} people"
+
+
+def _probability(value: float) -> str:
+    if np.isnan(value):
+        return ABSENT
+    return ">0.99" if value > 0.99 else "<0.01" if value < 0.01 else f"{value:.2f}"

@@ -1,0 +1,212 @@
+"""The result of `decision_curve`."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from dca_surv.curve import tables
+from dca_surv.curve.comparison import Comparison, checked_bands, compared, difference_columns
+from dca_surv.curve.panel import Columns, Panel, long_frame
+from dca_surv.curve.printout import curve_printout
+from dca_surv.errors import DataWarning, InputError
+from dca_surv.estimate.bootstrap import Replicates, Resampler
+from dca_surv.estimate.compiled import Floats
+from dca_surv.present.text import Printable, Printout
+from dca_surv.progress import track
+from dca_surv.spec.limits import refuse_over_limit
+from dca_surv.spec.settings import Settings
+from dca_surv.spec.values import whole_number
+from dca_surv.threads import in_threads
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_REPLICATES_PER_TASK = 10
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class DecisionCurve(Printable):
+    """Net benefit of each strategy at each threshold.
+
+    The object keeps each person's outcome and risk bins, so that comparisons need no second pass
+    over the data. Only its frames, text and plots are aggregates.
+
+    Attributes:
+        settings: The options that gave this result.
+        n: People analysed.
+        n_dropped: People left out by `missing="drop"`.
+        warnings: Those raised on the way.
+        replicates: How many bootstrap replicates the intervals come from, if any.
+        bootstrap_seed, band_seed: The seeds of the bootstrap and the bands, if there are any.
+    """
+
+    settings: Settings
+    n: int
+    n_dropped: int
+    warnings: tuple[DataWarning, ...]
+    _panels: tuple[Panel, ...]
+    replicates: int | None = None
+    bootstrap_seed: int | None = None
+    band_seed: int | None = None
+    _band_values: tuple[Floats, ...] | None = None
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row per strategy and threshold, and per horizon and group where they apply."""
+        bands = self._band_values or [None] * len(self._panels)
+        pairs = zip(self._panels, bands, strict=True)
+        columns = [tables.curve_columns(panel, self.settings, band) for panel, band in pairs]
+        return long_frame(self._panels, columns)
+
+    def counts(self) -> pd.DataFrame:
+        """People, events, competing events and censored before the horizon, and observed risk."""
+        return self._frame(tables.cohort_columns)
+
+    def compare(self, first: str, second: str) -> Comparison:
+        """`first` minus `second`, paired. Either may be "treat_all" or "treat_none"."""
+        a, b = self.settings.index(first), self.settings.index(second)
+        if a == b:
+            raise InputError(f"Both strategies are {first!r}. Name two different ones.")
+        comparison = compared(self.settings, self._panels, a, b)
+        return comparison if self.band_seed is None else comparison.bands(self.band_seed)
+
+    def scan(self, reference: str, *, adjust: bool = False) -> pd.DataFrame:
+        """Every other model minus `reference`: the comparisons' frames in one, with `model` first.
+
+        With `adjust`, the intervals at a threshold hold for all the models at once (Bonferroni).
+        """
+        names, b = self.settings.strategies, self.settings.index(reference)
+        others = [a for a in range(len(self.settings.risks)) if a != b]
+        if not others:
+            raise InputError(f"{reference!r} is the only model. Pass more columns in `risks`.")
+        level = 1 - (1 - self.settings.level) / len(others) if adjust else self.settings.level
+        if self.replicates and adjust and self.replicates * (1 - level) < 2:
+            raise InputError(
+                f"{self.replicates:,} replicates cannot resolve an interval adjusted for "
+                f"{len(others):,} models. Scan the curve without its bootstrap."
+            )
+
+        def columns(task: tuple[Panel, int]) -> Columns:
+            panel, a = task
+            estimate = panel.difference(a, b)
+            name = np.array(names[a], object)
+            return {"model": name} | difference_columns(panel, estimate, a, b, level)
+
+        tasks = [(panel, a) for panel in self._panels for a in others]
+        done = track(in_threads(columns, tasks, self._rows), "Comparing", len(tasks))
+        return long_frame([panel for panel, _ in tasks], list(done))
+
+    def bands(self, seed: int = 0) -> "DecisionCurve":
+        """This curve with `band_low` and `band_high`, which hold at all thresholds at once.
+
+        Its comparisons have bands too.
+        """
+        bands, strategies = checked_bands(self.settings, seed), range(len(self.settings.strategies))
+
+        def values(panel: Panel) -> Floats:
+            sample, curves = panel.sample, panel.curves
+            return np.array(
+                [bands.critical_value(sample, {s: 1}, curves.row(s)) for s in strategies]
+            )
+
+        return replace(self, band_seed=seed, _band_values=tuple(map(values, self._panels)))
+
+    def bootstrap(self, replicates: int = 1000, seed: int = 0) -> "DecisionCurve":
+        """This curve, and its comparisons, with standard errors and intervals from a bootstrap.
+
+        A replicate that is not estimable enters the lower limit at the least that it could be and
+        the upper limit at the most. `replicates_not_estimable` counts them.
+        """
+        replicates, seed = whole_number(replicates, "replicates", 2), whole_number(seed, "seed", 0)
+        refuse_over_limit("replicates", replicates, "A few thousand are enough.")
+        size = replicates * len(self._panels) * self._panels[0].sample.net_benefit.size
+        refuse_over_limit("bootstrap estimates", size, "Use fewer replicates or thresholds.")
+        panels = (_resampled(panel, replicates, seed) for panel in self._panels)
+        return replace(self, _panels=tuple(panels), replicates=replicates, bootstrap_seed=seed)
+
+    def evpi(self, seed: int = 0) -> pd.DataFrame:
+        """The expected value of perfect information at each threshold, in net benefit per person.
+
+        It is what is lost by choosing among the strategies under the present uncertainty.
+        """
+        refuse_over_limit(
+            "models in an EVPI", len(self.settings.risks), "Pass the real candidates."
+        )
+        seed = whole_number(seed, "seed", 0)
+        return self._frame(lambda panel: tables.evpi_columns(panel, seed))
+
+    def consequences(self) -> pd.DataFrame:
+        """What each strategy does to 1,000 people, with its accuracy, at each threshold.
+
+        Missed events are estimated among the negatives, so no count is below 0 and no share is
+        above 1. A share of nobody, such as the `ppv` of treat-none, is NaN.
+        """
+        return self._frame(lambda panel: tables.consequence_columns(panel, self.settings))
+
+    def ranges(self) -> pd.DataFrame:
+        """The runs of thresholds over which each strategy has the highest net benefit.
+
+        A tie goes to the simplest: treat-none, treat-all, then the models in the order given.
+        """
+        return self._frame(lambda panel: tables.range_columns(panel, self.settings))
+
+    def plot(
+        self,
+        ax: "Axes | None" = None,
+        *,
+        kind: Literal["net_benefit", "standardized", "avoided", "consequences"] = "net_benefit",
+        smooth: bool = False,
+        harm_benefit: bool = False,
+    ) -> Any:
+        """Draw the curve and return its Axes, or an array of them if there are several panels.
+
+        Args:
+            ax: Where to draw; with several groups or horizons, an Axes for each.
+            kind: Net benefit, standardized net benefit, interventions avoided or consequences.
+            smooth: Smooth the models' lines. No number changes.
+            harm_benefit: Add an axis of harm:benefit ratios.
+        """
+        from dca_surv.present.plots.curves import plot_curve
+
+        frame = self.consequences() if kind == "consequences" else self.to_frame()
+        return plot_curve(frame, kind, ax, smooth, harm_benefit, self.settings.level)
+
+    def _printout(self, most_thresholds: int = 5) -> Printout:
+        frames = self.to_frame(), self.counts()
+        return curve_printout(
+            *frames, self.settings, self.n_dropped, self.replicates, most_thresholds
+        )
+
+    @property
+    def _rows(self) -> int:
+        return max(stratum.tally.rows for panel in self._panels for stratum in panel.sample.strata)
+
+    def _frame(self, columns: Callable[[Panel], Columns]) -> pd.DataFrame:
+        return long_frame(self._panels, [columns(panel) for panel in self._panels])
+
+
+def panels_of(curve: DecisionCurve) -> tuple[Panel, ...]:
+    """What a curve keeps of each horizon and group, which is not for users to rely on."""
+    return curve._panels  # noqa: SLF001
+
+
+def _resampled(panel: Panel, replicates: int, seed: int) -> Panel:
+    resampler = Resampler(panel.sample)
+    label = list(str(panel.labels.get("group", "")).encode())
+
+    least, slack = (np.zeros((*panel.sample.net_benefit.shape, replicates)) for _ in range(2))
+
+    def task(start: int) -> None:
+        # A stream for each task, so that neither threads nor other groups change the draws.
+        rng = np.random.default_rng([seed, start, *label])
+        own = slice(start, min(start + _REPLICATES_PER_TASK, replicates))
+        low, high = np.stack([resampler.replicate(rng) for _ in range(start, own.stop)], axis=-1)
+        least[..., own] = low
+        np.copyto(slack[..., own], high - low, where=high != low)
+
+    starts = range(0, replicates, _REPLICATES_PER_TASK)
+    rows = _REPLICATES_PER_TASK * sum(urn.tally.rows for urn in resampler.urns)
+    list(track(in_threads(task, starts, rows), "Bootstrap", len(starts)))
+    return replace(panel, replicates=Replicates(least, slack))

@@ -1,0 +1,1 @@
+"""Results to the tables that may leave an enclave."""

@@ -1,0 +1,32 @@
+"""Influence, the one currency of uncertainty: each person's derivative of an estimate by their
+own weight. Differences subtract influences, bands draw from them, and variances sum their squares.
+"""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from dca_surv.estimate.compiled import Floats, Integers
+
+
+class Influence(Protocol):
+    """Of one estimate or many. People x thresholds is too large to hold, so it comes in pools."""
+
+    def pooled(self, multiplier: Floats, pool: Integers, pools: int) -> Floats:
+        """[pool, estimate]: the sum over each pool's people of `multiplier` x their derivative."""
+
+
+@dataclass(frozen=True)
+class Measure:
+    """One estimate with everyone's derivative. Arithmetic on measures is the delta method."""
+
+    value: float
+    derivative: Floats
+
+    def pooled(self, multiplier: Floats, pool: Integers, pools: int) -> Floats:
+        return np.bincount(pool, multiplier * self.derivative, pools).astype(float)[:, None]
+
+    def __truediv__(self, other: "Measure") -> "Measure":
+        ratio = self.value / other.value
+        return Measure(ratio, (self.derivative - ratio * other.derivative) / other.value)

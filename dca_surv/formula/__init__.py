@@ -1,0 +1,1 @@
+"""A formula's text to columns of numbers. Nothing is evaluated as code."""

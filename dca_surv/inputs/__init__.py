@@ -1,1 +1,0 @@
-"""Files and frames to checked arrays. The only place that reads users' tables."""

@@ -1,0 +1,141 @@
+"""Cumulative hazards from a fitted lifelines model."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from formulaic.errors import DataMismatchWarning, FactorEncodingError
+from lifelines import AalenAdditiveFitter, CoxPHFitter, CoxTimeVaryingFitter
+from lifelines.fitters import RegressionFitter
+from lifelines.utils import CensoringType
+
+from dca_surv.errors import InputError
+from dca_surv.estimate.compiled import Floats
+from dca_surv.models.hazards import Hazard, check_follow_up, proportional, steps_at
+from dca_surv.spec.values import listed
+
+
+def check_lifelines(model: Any) -> None:
+    """Refuse the kinds of fitter that give no risk to trust, fitted or not."""
+    name = type(model).__name__
+    if isinstance(model, CoxTimeVaryingFitter):
+        problem = "needs predictors from after baseline"
+    elif isinstance(model, AalenAdditiveFitter):
+        problem = "keeps people at risk after they are censored, so its risks are too low"
+    elif not isinstance(model, RegressionFitter):
+        problem = "has no predictors"
+    else:
+        return
+    raise InputError(f"{name} {problem}. Use CoxPHFitter or a parametric regression fitter.")
+
+
+def has_step_baseline(model: Any) -> bool:
+    return isinstance(model, CoxPHFitter) and model.baseline_estimation_method == "breslow"
+
+
+def lifelines_columns(model: Any) -> list[str]:
+    """The columns that a fitted model reads."""
+    check_lifelines(model)
+    if not hasattr(model, "params_"):
+        raise InputError(f"This {type(model).__name__} is not fitted. Fit it first.")
+    columns = listed(getattr(model, "strata", None))
+    for source in model.regressors.mappings.values():
+        columns += source if isinstance(source, list) else sorted(source.required_variables)
+    return [column for column in dict.fromkeys(columns) if column != "Intercept"]
+
+
+def lifelines_hazard(model: Any, times: Floats) -> Hazard:
+    hazard = _cox(model, times) if has_step_baseline(model) else _parametric(model, times)
+    # Given as plain numbers, a column that was fitted as categories would silently be misread.
+    columns = lifelines_columns(model)
+    categorical = {
+        name: "category"
+        for source in model.regressors.mappings.values()
+        for name, (_, state) in getattr(source, "encoder_state", {}).items()
+        if "categories" in state and name in columns
+    }
+
+    def with_known_categories(people: pd.DataFrame) -> Floats:
+        with warnings.catch_warnings():
+            # Left alone, a new category would get the reference category's risk.
+            warnings.simplefilter("error", DataMismatchWarning)
+            try:
+                return hazard(people.reset_index(drop=True).astype(categorical))
+            except (DataMismatchWarning, FactorEncodingError):
+                raise _unseen("category") from None
+
+    return with_known_categories
+
+
+def _unseen(kind: str) -> InputError:
+    return InputError(
+        f"Some people are in a {kind} that the model's training data did not have. Code the "
+        "column as it was coded for fitting, or leave those people out."
+    )
+
+
+def _cox(model: Any, times: Floats) -> Hazard:
+    if model.entry_col is not None and model.entries.max() > 0:
+        raise InputError(
+            "This Cox model was fitted with entry_col, and lifelines leaves delayed entry out of "
+            "its baseline, so its risks are too low. Refit on time since baseline, with age as a "
+            "predictor."
+        )
+    check_follow_up(model.durations.max(), times[-1])
+    # lifelines' own predictions interpolate between the steps.
+    steps = model.baseline_cumulative_hazard_
+    baselines = steps_at(steps.index.to_numpy(), steps.to_numpy().T, times)
+    strata = listed(model.strata)
+    if not strata:
+        return lambda people: proportional(_log_ratio(model, people), baselines)
+
+    # The baselines share one index, so they do not show where each stratum's follow-up ends.
+    levels = strata if len(strata) > 1 else 0
+    longest = model._predicted_partial_hazards_["T"].groupby(level=levels, observed=True).max()
+    baselines = baselines[pd.Index(list(steps.columns)).get_indexer(longest.index)]
+
+    def stratified(people: pd.DataFrame) -> Floats:
+        stratum = longest.index.get_indexer(people.set_index(strata).index)
+        if (stratum < 0).any():
+            raise _unseen("stratum")
+        check_follow_up(longest.to_numpy()[stratum].min(), times[-1], "one of the model's strata")
+        return proportional(_log_ratio(model, people), baselines[stratum])
+
+    return stratified
+
+
+def _log_ratio(model: Any, people: pd.DataFrame) -> Floats:
+    return np.asarray(model.predict_log_partial_hazard(people), float)
+
+
+def _parametric(model: Any, times: Floats) -> Hazard:
+    if hasattr(model, "durations"):
+        seen = np.asarray(model.durations)
+        _check_optimum(model)
+    else:  # interval censoring
+        seen = np.append(model.lower_bound, model.upper_bound)
+    check_follow_up(seen[np.isfinite(seen)].max(), times[-1])
+
+    def hazard(people: pd.DataFrame) -> Floats:
+        # A stratified model returns people in the order of their strata.
+        by_person = model.predict_cumulative_hazard(people, times=times)
+        return np.asarray(by_person[people.index], float).T
+
+    return hazard
+
+
+def _check_optimum(model: Any) -> None:
+    """lifelines' optimiser can stop far from the optimum, with risks near 0, and not warn."""
+    if not CensoringType.is_right_censoring(model):
+        return
+    weight = np.asarray(model.weights, float)
+    events = weight @ np.asarray(model.event_observed, float)
+    exposure = weight @ (np.asarray(model.durations) - np.asarray(model.entry))
+    constant_hazard = events * (np.log(events / exposure) - 1)
+    # A model of the wrong shape can lose to a constant hazard, but not by this much an event.
+    if model.log_likelihood_ < constant_hazard - events:
+        raise InputError(
+            f"This {type(model).__name__} fits far worse than a constant hazard, so its fit did "
+            "not converge. Refit it from another initial_point, or use a plain CoxPHFitter."
+        )

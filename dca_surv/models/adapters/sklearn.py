@@ -1,0 +1,161 @@
+"""Probabilities from scikit-learn classifiers, and cumulative hazards from scikit-survival."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.pipeline import Pipeline
+
+from dca_surv.errors import InputError
+from dca_surv.estimate.compiled import Floats
+from dca_surv.models.adapters.libraries import require
+from dca_surv.models.hazards import (
+    Hazard,
+    Predictors,
+    check_follow_up,
+    in_blocks,
+    proportional,
+    steps_at,
+    steps_reached,
+    take,
+)
+
+
+def layers(model: Any) -> Iterator[Any]:
+    """A model, then whatever predicts for it, through pipelines, searches and other wrappers."""
+    yield model
+    if isinstance(model, Pipeline):
+        yield from layers(model[-1])
+    elif hasattr(model, "param_grid") or hasattr(model, "param_distributions"):
+        yield from layers(getattr(model, "best_estimator_", model.estimator))
+    elif type(model).__module__ == "sksurv.metrics" or type(model).__name__ == "FrozenEstimator":
+        yield from layers(vars(model).get("estimator_", model.estimator))
+
+
+def final_estimator(model: Any) -> Any:
+    return list(layers(model))[-1]
+
+
+def is_survival_model(model: Any) -> bool:
+    return any(
+        kind.__module__.startswith("sksurv.") for kind in type(final_estimator(model)).__mro__
+    )
+
+
+def check_sklearn(model: Any) -> None:
+    """Refuse the estimators that give no risk to trust, fitted or not."""
+    if isinstance(model, type) or not hasattr(model, "get_params"):
+        raise InputError(
+            f"The model is a {type(model).__name__}. Pass an estimator object from lifelines, "
+            "scikit-survival or scikit-learn."
+        )
+    final = final_estimator(model)
+    problem = _survival_problem(final) if is_survival_model(final) else _classifier_problem(model)
+    if problem:
+        raise InputError(f"{type(final).__name__} {problem}.")
+
+
+def _survival_problem(model: Any) -> str | None:
+    settings = model.get_params(deep=False)
+    if "meta_estimator" in settings:
+        return _survival_problem(final_estimator(model.meta_estimator))
+    if not hasattr(model, "predict_survival_function") or settings.get("loss", "coxph") != "coxph":
+        return (
+            "gives a ranking or a time, not absolute risk. Use a Cox model, a forest or boosting "
+            'with loss="coxph", or pass its score as a predictor to cross_fit'
+        )
+    if settings.get("fit_baseline_model") is False:
+        return "has no baseline hazard. Fit it with fit_baseline_model=True"
+    if settings.get("low_memory"):
+        return "keeps no survival curves. Fit it with low_memory=False"
+    if settings.get("normalize"):
+        return (
+            "with normalize=True computes its baseline on the wrong scale. Fit it with "
+            "normalize=False, after a StandardScaler in a pipeline"
+        )
+    return None
+
+
+def _classifier_problem(model: Any) -> str | None:
+    if not hasattr(model, "predict_proba"):
+        return (
+            "gives no probabilities. Use a classifier with predict_proba, or wrap it in "
+            "CalibratedClassifierCV"
+        )
+    *outer, final = layers(model)
+    steps = [step for layer in outer if isinstance(layer, Pipeline) for _, step in layer.steps]
+    settings = {} if isinstance(final, CalibratedClassifierCV) else final.get_params()
+    reweighted = any(
+        name.endswith("class_weight")
+        and value is not None
+        and (not isinstance(value, dict) or set(value.values()) != {1})
+        for name, value in settings.items()
+    )
+    if reweighted or any(hasattr(step, "fit_resample") for step in steps):
+        return (
+            "rebalances the classes, so its probabilities are not absolute risks. Fit it without "
+            "class_weight or resampling, or wrap it in CalibratedClassifierCV"
+        )
+    return None
+
+
+def survival_hazard(model: Any, times: Floats) -> Hazard:
+    require("sksurv")
+    from sksurv.ensemble import ExtraSurvivalTrees, RandomSurvivalForest
+    from sksurv.meta import Stacking
+    from sksurv.tree import SurvivalTree
+
+    *outer, final = layers(model)
+    check_follow_up(final.unique_times_[-1], times[-1])
+    if isinstance(final, RandomSurvivalForest | ExtraSurvivalTrees):
+        hazard = _forest(final, times)
+    elif isinstance(final, SurvivalTree | Stacking):
+        hazard = _whole_curves(final, times)
+    else:
+        hazard = _proportional_hazards(final, times)
+
+    def after_transforms(people: Predictors) -> Floats:
+        for layer in outer:
+            if isinstance(layer, Pipeline) and len(layer) > 1:
+                people = layer[:-1].transform(people.copy())  # a step may work in place
+        return hazard(people)
+
+    return after_transforms
+
+
+def _proportional_hazards(model: Any, times: Floats) -> Hazard:
+    def hazard(people: Predictors) -> Floats:
+        # One typical person's curve stands for the baseline, which not every estimator exposes.
+        log_ratio = model.predict(people)
+        typical = np.argpartition(log_ratio, len(log_ratio) // 2)[len(log_ratio) // 2]
+        curve = model.predict_cumulative_hazard_function(take(people, [typical]))[0]
+        baseline = steps_at(curve.x, curve.a * curve.y, times)
+        return proportional(log_ratio - log_ratio[typical], baseline)
+
+    return hazard
+
+
+def _forest(model: Any, times: Floats) -> Hazard:
+    def hazard(people: Predictors) -> Floats:
+        # A node holds a survival curve; reading only the wanted times saves people x times.
+        reached = steps_reached(model.unique_times_, times)
+        failure = np.zeros((people.shape[0], len(times)))
+        for tree, leaves in zip(model.estimators_, model.apply(people).T, strict=True):
+            failure += (1 - tree.tree_.value[:, reached - 1, 1])[leaves]
+        return _hazard_of(np.where(reached > 0, failure / len(model.estimators_), 0))
+
+    return lambda people: in_blocks(hazard, people, len(model.estimators_))
+
+
+def _whole_curves(model: Any, times: Floats) -> Hazard:
+    def hazard(people: Predictors) -> Floats:
+        survival = model.predict_survival_function(people, return_array=True)
+        return _hazard_of(steps_at(model.unique_times_, 1 - survival, times))
+
+    return lambda people: in_blocks(hazard, people, len(model.unique_times_))
+
+
+def _hazard_of(failure: Floats) -> Floats:
+    """The cumulative hazard that gives back a tree's own survival, finite even where that is 0."""
+    return -np.log1p(-np.minimum(failure, np.nextafter(1, 0)))

@@ -1,0 +1,1 @@
+"""The one gate: columns and options to checked people."""

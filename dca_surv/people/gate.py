@@ -1,0 +1,221 @@
+"""The gate that every value passes on its way to any analysis. Past it, code trusts `People`."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dca_surv.errors import InputError
+from dca_surv.estimate.binned import EVENT
+from dca_surv.estimate.compiled import Flags, Floats
+from dca_surv.estimate.population import Population
+from dca_surv.people.groups import Groups
+from dca_surv.people.outcome import MISSING, NAME_THE_VALUES, statuses
+from dca_surv.people.precision import tidy_times
+from dca_surv.read.column import Column
+from dca_surv.read.faults import refuse_rows
+from dca_surv.read.labels import Meaning
+from dca_surv.read.table import Columns, Table
+from dca_surv.spec.settings import Settings
+
+_LARGEST = np.finfo(np.float64).max
+
+
+@dataclass(frozen=True)
+class Totals:
+    """What can be judged only of a whole table. Those of its batches add up.
+
+    Attributes:
+        rows, people: The rows read, and the people who stay.
+        weight, longest: Their total weight and longest follow-up.
+        cases: The weight of those with the event, where a check needs it.
+        no_event: The values that were taken for no event.
+    """
+
+    rows: int = 0
+    people: int = 0
+    weight: float = 0
+    cases: float = 0
+    longest: float = 0
+    no_event: frozenset[Meaning] = frozenset()
+
+    def __add__(self, other: "Totals") -> "Totals":
+        sums = (getattr(self, n) + getattr(other, n) for n in ("rows", "people", "weight", "cases"))
+        rows, people, weight, cases = sums
+        longest = max(self.longest, other.longest)
+        return Totals(rows, people, weight, cases, longest, self.no_event | other.no_event)
+
+
+@dataclass(frozen=True)
+class People:
+    """The people who stay in an analysis. The arrays may be views of the caller's data.
+
+    Attributes:
+        status: `CENSORED`, `EVENT` or `COMPETING`.
+        risks: An array for each of `Settings.risk_columns`, in the precision it came in.
+        harms: An array for each of `Settings.harm_columns`.
+        kept: Which rows of the table they are; None if all.
+        columns: The table's own columns, with all its rows, for the use of formulas.
+        index: The table's index, if it is a pandas frame.
+    """
+
+    status: NDArray[np.int8]
+    time: Floats | None
+    weight: Floats | None
+    risks: tuple[NDArray[Any], ...]
+    harms: dict[int, Floats]
+    groups: Groups | None
+    totals: Totals
+    kept: Flags | None
+    columns: Columns
+    index: Any = None
+
+    def __len__(self) -> int:
+        return len(self.status)
+
+    @property
+    def rows(self) -> NDArray[np.intp]:
+        return np.arange(len(self)) if self.kept is None else np.flatnonzero(self.kept)
+
+    def at(self, horizon: float | None, settings: Settings) -> Population:
+        prevalence = settings.prevalence if isinstance(settings.prevalence, float) else None
+        return Population(self.status, self.time, self.weight, horizon, prevalence)
+
+
+def read_people(
+    data: Any, settings: Settings, predictors: Sequence[str] = (), others: Iterable[str] = ()
+) -> People:
+    """All of `data`, checked. People need a value of each of `predictors`, but not of `others`."""
+    with Table(data) as table:
+        columns = table.read([*settings.columns, *predictors, *others])
+        people = check_people(columns, settings, predictors)
+        refuse_unusable(people.totals, settings)
+    return replace(people, index=table.index)
+
+
+def check_people(columns: Columns, settings: Settings, predictors: Sequence[str] = ()) -> People:
+    """Check one batch, value by value."""
+    gaps: list[Flags] = []
+
+    def note_missing(name: str, where: Flags) -> None:
+        if settings.missing == "raise":
+            remedy = (
+                "Fill them in, or pass `missing='drop'` to leave those people out of every model."
+            )
+            refuse_rows(where, name, "has a missing value", remedy)
+        if where.any():
+            gaps.append(where)
+
+    def numbers(name: str, what: str) -> NDArray[Any]:
+        values = columns[name].numbers
+        if not _within(values, 1 if what == "risk" else _LARGEST):
+            note_missing(name, np.isnan(values))
+            if what == "risk":
+                return checked_risks(columns[name])
+            fault, remedy = f"has a negative or infinite {what}", "Correct or remove those rows."
+            refuse_rows((values < 0) | np.isinf(values), name, fault, remedy)
+        return values
+
+    risks = [numbers(name, "risk") for name in settings.risk_columns]
+    status, no_event = statuses(columns[settings.event], settings)
+    if status.min(initial=0) < 0:
+        note_missing(settings.event, status == MISSING)
+    time = None if settings.time is None else numbers(settings.time, "time")
+    weight = None if settings.weights is None else numbers(settings.weights, "weight")
+    harms = {model: numbers(name, "harm") for model, name in settings.harm_columns.items()}
+    groups = Groups.of([columns[name] for name in settings.by]) if settings.by else None
+    for name in settings.by:
+        note_missing(name, columns[name].distinct.codes < 0)
+    for name in predictors:
+        note_missing(name, columns[name].missing)
+    kept = ~np.any(gaps, axis=0) if gaps else None
+
+    def staying(values: NDArray[Any], dtype: Any = None) -> NDArray[Any]:
+        return np.ascontiguousarray(values if kept is None else values[kept], dtype)
+
+    rows, status = len(status), staying(status)
+    time = None if time is None else tidy_times(staying(time), settings.horizons)
+    weight = None if weight is None else staying(weight, float)
+    totals = Totals(
+        rows,
+        len(status),
+        len(status) if weight is None else float(weight.sum()),
+        float(np.sum(status == EVENT if weight is None else weight[status == EVENT]))
+        if settings.other_is_no_event or settings.prevalence
+        else 0.0,
+        0.0 if time is None else float(time.max(initial=0)),
+        no_event,
+    )
+    return People(
+        status,
+        time,
+        weight,
+        tuple(map(staying, risks)),
+        {model: staying(harm, float) for model, harm in harms.items()},
+        None if groups is None else replace(groups, codes=staying(groups.codes)),
+        totals,
+        kept,
+        columns,
+    )
+
+
+def checked_risks(column: Column) -> NDArray[Any]:
+    """Risks from 0 to 1, or NaN."""
+    values = column.numbers
+    if (outside := (values < 0) | (values > 1)).any():
+        percent = np.nanmin(values) >= 0 and np.nanmax(values) <= 100
+        remedy = "If these are percentages, divide them by 100. " * bool(percent)
+        remedy += "A raw score must first become an absolute risk: see `cross_fit`."
+        refuse_rows(outside, column.name, "has a risk outside 0 to 1", remedy)
+    return values
+
+
+def refuse_unusable(totals: Totals, settings: Settings) -> None:
+    """Refuse a cohort whose values are each valid, but that as a whole gives no result."""
+    if not totals.rows:
+        raise InputError("`data` has no rows. Pass a row for each person.")
+    if not totals.people:
+        raise InputError(
+            f"Each of the {totals.rows:,} rows has a missing value, so nobody is left."
+        )
+    if not totals.weight:
+        raise InputError(
+            f"Every weight in column {settings.weights!r} is 0. Pass positive weights.",
+            column=settings.weights,
+        )
+    if not 1e-100 < totals.weight < 1e100:  # their squares would not fit in a float
+        raise InputError(
+            f"Rescale the weights in column {settings.weights!r} to be nearer 1.",
+            column=settings.weights,
+        )
+    implied = settings.other_is_no_event and totals.no_event - set(settings.no_event)
+    if implied and (len(totals.no_event) > 1 or not totals.cases):
+        raise InputError(
+            f"Column {settings.event!r} does not hold just `cause` and one other value. "
+            + NAME_THE_VALUES,
+            column=settings.event,
+        )
+    if settings.horizons and settings.horizons[-1] > totals.longest:
+        raise InputError(
+            f"The horizon {settings.horizons[-1]:.12g} is past the longest follow-up in column "
+            f"{settings.time!r}, which is {totals.longest:.12g}. Pass an earlier horizon, in that "
+            "unit.",
+            column=settings.time,
+        )
+    if isinstance(settings.prevalence, float) and not 0 < totals.cases < totals.weight * (
+        1 - 1e-12
+    ):
+        raise InputError(
+            f"`prevalence` needs both cases and controls, and column {settings.event!r} has "
+            "only one kind. Check `cause` and `no_event`.",
+            column=settings.event,
+        )
+
+
+def _within(values: NDArray[Any], highest: float) -> bool:
+    """True only if every value is from 0 to `highest`."""
+    if values.dtype == np.float64:  # one pass: read as integers, negatives and NaN are the largest
+        return bool(values.view(np.uint64).max(initial=0) <= np.float64(highest).view(np.uint64))
+    return float(values.min(initial=0)) >= 0 and float(values.max(initial=0)) <= highest

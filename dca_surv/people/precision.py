@@ -1,0 +1,59 @@
+"""Rounding error in users' numbers: 1 - 0.8 reaches 0.2, and 64.4 - 54.4 is 10.
+
+Every comparison of a risk with a cut, and every time, goes through here.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dca_surv.estimate.compiled import Floats, Integers, kernel, read_only
+from dca_surv.estimate.ranks import count_reached
+
+_ERROR_OF_A_DOUBLE = 1e-14  # after some arithmetic on numbers up to 1
+_LARGEST_SHARE_MOVED = 1e-3
+# A time is moved to a multiple of the first, if it is within the second. A float32 age can be out
+# by 4e-6 and is given to three decimals at most; a double is out by far less than its step.
+_STEPS_AND_ERROR = {True: (1e3, 1.6e-5), False: (1e10, 1e-10)}
+
+
+def cuts_reached(risk: NDArray[Any], cuts: Sequence[float] | Floats) -> Integers:
+    """How many of the sorted `cuts` each risk reaches, in the smallest type that holds them."""
+    error = max(np.finfo(risk.dtype).eps if risk.dtype.kind == "f" else 0, _ERROR_OF_A_DOUBLE)
+    edges = np.asarray(cuts, float)
+    edges = edges - np.minimum(float(error), edges * _LARGEST_SHARE_MOVED)
+    return count_reached(risk, edges, np.min_scalar_type(len(edges)))
+
+
+def tidy_times(times: NDArray[Any], horizons: Sequence[float] = ()) -> Floats:
+    """Doubles in which times that differ from each other, or a horizon, by rounding are equal."""
+    if times.dtype.kind != "f":
+        return times.astype(float)
+    precision = *_STEPS_AND_ERROR[times.itemsize < 8], float(np.finfo(times.dtype).eps)
+
+    def snapped(values: NDArray[Any]) -> Floats:
+        doubles, result = read_only(values), np.empty(len(values))
+        return result if _snap(doubles, *precision, result) else doubles
+
+    tidy = snapped(times)
+    for horizon, stored in zip(horizons, snapped(np.array(horizons, times.dtype)), strict=True):
+        if stored != horizon:
+            tidy = np.where(tidy == stored, horizon, tidy)
+    return tidy
+
+
+@kernel
+def _snap(times: Floats, steps: float, error: float, eps: float, result: Floats) -> bool:
+    fractions = 0
+    for row in range(len(times)):
+        fractions += np.rint(times[row]) != times[row]
+    if not fractions:  # whole days need no copy
+        return False
+    for row in range(len(times)):
+        time = times[row]
+        near = np.rint(time * steps) / steps
+        allowed = min(max(error, time * eps), time * _LARGEST_SHARE_MOVED)
+        result[row] = near if abs(near - time) <= allowed else time
+    return True

@@ -1,0 +1,85 @@
+"""Axis limits, chosen from where the curves carry information."""
+
+from itertools import compress
+from statistics import median_low
+
+import numpy as np
+
+from dca_surv.present.plots.traces import FEW_THRESHOLDS, Trace, Values
+
+_WHOLE_SCALE = 0.9  # thresholds that run past this were not chosen for a decision
+_NEGLIGIBLE = 0.04  # of the largest signal
+_RUN_OUT = 1.2  # to show the curves settling
+_FEWEST_IN_VIEW = 5
+_MARGIN = 0.05
+_OUT_OF_SCALE = 3  # times the height of the typical panel
+
+
+def last_informative(thresholds: Values, signal: Values) -> float:
+    """The highest threshold with a signal of some size; if it is all 0, the highest with any."""
+    large = signal >= _NEGLIGIBLE * np.nanmax(signal, initial=0)
+    return float(thresholds[large].max(initial=0))
+
+
+def thresholds_in_view(thresholds: Values, informative: float) -> Values:
+    """All of a range that the user chose; of the whole scale, the part that says something."""
+    if thresholds[-1] <= _WHOLE_SCALE or len(thresholds) <= FEW_THRESHOLDS:
+        return thresholds
+    end = informative * _RUN_OUT
+    step = 0.1 if end > 0.3 else 0.05 if end > 0.1 else 0.01
+    count = int(np.searchsorted(thresholds, np.ceil(end / step) * step + 1e-9))
+    return thresholds[: max(count, _FEWEST_IN_VIEW)]
+
+
+def x_limits(shown: Values) -> tuple[float, float]:
+    """From 0 if that is near, and with room for whole markers if there are any."""
+    first, last = float(shown[0]), float(shown[-1])
+    margin = _MARGIN * (last - first or 1) * (len(shown) <= FEW_THRESHOLDS)
+    return (0 if 0 < first < last / 4 else first - margin), last + margin
+
+
+def y_limits(
+    panels: list[list[Trace]], right: float, *, gains_first: bool
+) -> list[tuple[float, float]]:
+    """One scale for all the panels, except any, such as a tiny group, that would flatten the rest.
+
+    With `gains_first`, losses get less room: it is enough to see that a strategy does harm.
+    """
+    own = [_extent(traces, right, gains_first) for traces in panels]
+    heights = [top - bottom for bottom, top in own]
+    typical = median_low([height for height in heights if height] or [0])
+    alike = [height <= _OUT_OF_SCALE * typical for height in heights]
+    bottoms, tops = zip(*compress(own, alike), strict=True)
+    shared = min(bottoms), max(tops)
+    return [_padded(*(shared if same else each)) for each, same in zip(own, alike, strict=True)]
+
+
+def _padded(bottom: float, top: float) -> tuple[float, float]:
+    margin = _MARGIN * (top - bottom) or 0.01
+    return bottom - margin, top + margin
+
+
+def _extent(traces: list[Trace], right: float, gains_first: bool) -> tuple[float, float]:
+    """Enough for 0, the estimates and the firm intervals, up to the threshold `right`."""
+    seen = [(trace, (trace.x <= right) & np.isfinite(trace.y)) for trace in traces]
+    models = [(trace, at) for trace, at in seen if at.any() and not trace.reference]
+    peaks = [trace.y[at].max() for trace, at in seen if at.any()]
+    lowest = min([0, *(trace.y[at].min() for trace, at in models)])
+    # Sparse intervals are wide, and may run off the page unless there is little else to see.
+    many = len(traces[0].x) > FEW_THRESHOLDS
+    firm_only = many and any((at & ~trace.sparse).any() for trace, at in models)
+    edges = np.concatenate(
+        [np.zeros(1)]
+        + [
+            ribbon[:, at & ~(trace.sparse & firm_only)].ravel()
+            for trace, at in models
+            for ribbon in trace.ribbons.values()
+        ]
+    )
+    top, lowest_edge = max([np.nanmax(edges), *peaks]), np.nanmin(edges)
+    if not (gains_first and many and top > 0):
+        lows = [lowest, lowest_edge]
+    else:
+        lows = [-0.08 * top, max(lowest_edge, -0.25 * top), max(lowest, -0.5 * top)]
+        lows += [trace.y[at].max() for trace, at in models]  # no model is wholly out of sight
+    return min(lows + [peak for peak in peaks if peak > -top]), top

@@ -1,0 +1,124 @@
+"""Where panels and their legend go, in a new figure or in the caller's."""
+
+import math
+import textwrap
+from collections.abc import Sequence
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from matplotlib import pyplot
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.legend import Legend
+
+from dca_surv.errors import InputError
+
+MOST_PANELS = 48
+# Set while a figure is drawn for a file, which needs no window and no place in pyplot's list.
+off_screen = ContextVar("off_screen", default=False)
+_INCHES_BY_COLUMNS = {1: (6.0, 4.0), 2: (3.6, 2.8), 3: (2.8, 2.3)}
+_SMALLEST_PANEL_INCHES = (2.6, 2.1)
+_AXIS_LABEL_DEPTH = 4.4  # in the legend's font size
+_AXIS_LABEL_INCHES = 0.9
+_LINE_INCHES = 0.17
+_CHARACTERS_PER_INCH = 13
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """The Axes to draw on, in reading order. `columns` is None if they are the caller's."""
+
+    axes: list[Axes]
+    columns: int | None
+
+    def result(self) -> Any:
+        """The Axes, or a flat array of them if there are several."""
+        return self.axes[0] if len(self.axes) == 1 else np.array(self.axes, object)
+
+    def label(self, x: str, y: str) -> None:
+        """Name the axes: along the edges of a grid of ours, and on each of the caller's."""
+        for ax in self.axes[-(self.columns or len(self.axes)) :]:
+            ax.set_xlabel(x)
+        for ax in self.axes[:: self.columns]:
+            ax.set_ylabel(textwrap.fill(y, characters_in(ax.bbox.height, ax)))
+
+    def add_headroom(self, lines: float) -> None:
+        """Make a figure of ours taller by that many lines of text above each row of panels."""
+        if self.columns:
+            self._grow(math.ceil(len(self.axes) / self.columns) * lines * _LINE_INCHES)
+
+    def legend(self, handles: Sequence[Artist]) -> None:
+        """In a figure of ours, the legend goes under the panels, where it can cover no data."""
+        figure = self._figure
+        room = figure.bbox.width - _AXIS_LABEL_INCHES * figure.dpi
+        for most in range(4, 0, -1):
+            rows = math.ceil(len(handles) / most)
+            legend = self._legend(handles, math.ceil(len(handles) / rows))
+            size = legend.get_window_extent()
+            if size.width <= room or most == 1 or not self.columns:
+                break
+            legend.remove()
+        if self.columns:
+            self._grow(size.height / figure.dpi)
+
+    @property
+    def _figure(self) -> Figure:
+        return figure_of(self.axes[0])
+
+    def _grow(self, inches: float) -> None:
+        self._figure.set_figheight(self._figure.get_figheight() + inches)
+
+    def _legend(self, handles: Sequence[Artist], columns: int) -> Legend:
+        options: dict[str, Any] = {
+            "handles": handles,
+            "ncols": columns,
+            "frameon": False,
+            "fontsize": "small",
+            "handlelength": 3.4,
+            "columnspacing": 1.5,
+        }
+        if self.columns and len(self.axes) > 1:
+            return self._figure.legend(loc="outside lower center", **options)
+        if not self.columns:  # the caller's Axes is theirs to size
+            return self.axes[-1].legend(loc="best", **options | {"ncols": 1, "handlelength": 2.4})
+        return self.axes[-1].legend(
+            loc="upper center", bbox_to_anchor=(0.5, 0), borderaxespad=_AXIS_LABEL_DEPTH, **options
+        )
+
+
+def sheet(ax: Any, panels: int = 1, columns: int = 1) -> Sheet:
+    """The caller's Axes, checked, or else a new figure with that many panels."""
+    if panels > MOST_PANELS:
+        raise InputError(
+            f"Too many panels for one figure: {panels:,}, and the limit is {MOST_PANELS}. "
+            "Use fewer groups in `by` or fewer horizons; the tables can hold them all."
+        )
+    if ax is not None:
+        given = list(np.ravel(np.array(ax, object)))
+        if len(given) != panels or not all(isinstance(each, Axes) for each in given):
+            wanted = "one Matplotlib Axes" if panels == 1 else f"an array of {panels} Axes"
+            raise InputError(
+                f"This figure has {panels} panel{'s' * (panels > 1)}. Pass {wanted} as `ax`, "
+                "or leave `ax` out."
+            )
+        return Sheet(given, None)
+    rows = math.ceil(panels / columns)
+    width, height = _INCHES_BY_COLUMNS.get(columns, _SMALLEST_PANEL_INCHES)
+    create: Any = Figure if off_screen.get() else pyplot.figure
+    figure = create(figsize=(columns * width, rows * height), layout="constrained")
+    grid = figure.add_gridspec(rows, columns)
+    return Sheet([figure.add_subplot(grid[index]) for index in range(panels)], columns)
+
+
+def characters_in(pixels: float, ax: Axes) -> int:
+    """About how many characters of a title or label fit in that length."""
+    return max(round(pixels / ax.figure.dpi * _CHARACTERS_PER_INCH), 24)
+
+
+def figure_of(ax: Axes) -> Figure:
+    """The whole figure, even if the Axes is in a subfigure."""
+    owner: Any = ax.figure
+    return owner.figure

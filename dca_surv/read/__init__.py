@@ -1,0 +1,1 @@
+"""Files and frames to typed columns. The only place that reads users' tables."""

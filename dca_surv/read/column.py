@@ -1,0 +1,257 @@
+"""A column from any source, and the one rule for what is a number, a label or missing."""
+
+from collections import Counter
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from dca_surv.errors import InputError
+from dca_surv.read import strings
+from dca_surv.read.labels import Labels, in_one_spelling, in_order, label_of_number, plain_label
+from dca_surv.read.numbers import NUMBER, DecimalMarks, parsed
+from dca_surv.read.strings import Text, matches
+
+# More different numbers than this are a measurement, whatever else the column holds.
+_MOST_NUMBERS_AS_LABELS = 12
+# Digits that are no number: a leading zero, more than a float holds, or a date with dots.
+_CODE = r"^(0\d+|\d{16,}|\d\d?\.\d\d?\.\d+)$"
+_LIKE_A_NUMBER = r"^[-+]?[.,]?\d[\d.,\s\x{a0}]*([eE][-+]?\d+)?$"
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """Values, with what their source states about them.
+
+    Attributes:
+        values: Plain numbers, which may be a view of the caller's, or else Arrow's.
+        stated: "type" if the stored type is the values' own, "category" for a categorical type,
+            and "nothing" for bare text, which may be numbers.
+        value_labels: What some of the stored values stand for.
+        order: The order of the labels, if they have one.
+        original: The pandas array that the values came from, if they did.
+    """
+
+    name: str
+    values: Any
+    stated: Literal["nothing", "type", "category"] = "type"
+    value_labels: Mapping[Hashable, Hashable] = field(default_factory=dict)
+    order: Sequence[Hashable] = ()
+    marks: DecimalMarks = field(default_factory=DecimalMarks)
+    original: Any = None
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def take(self, rows: NDArray[np.integer[Any]]) -> "Column":
+        original = None if self.original is None else self.original.take(rows)
+        return replace(self, values=self.values.take(rows), original=original)
+
+    @staticmethod
+    def joined(parts: Sequence["Column"]) -> "Column":
+        """Consecutive parts of one column, end to end."""
+        if len(parts) == 1:
+            return parts[0]
+        try:
+            tables = [pa.table([part.arrow], ["values"]) for part in parts]
+            values = pa.concat_tables(tables, promote_options="permissive")["values"]
+        except pa.ArrowTypeError:
+            raise InputError(
+                f"Its parts store column {parts[0].name!r} as different types. Export them again.",
+                column=parts[0].name,
+            ) from None
+        value_labels = {key: label for part in parts for key, label in part.value_labels.items()}
+        return replace(parts[0], values=values, value_labels=value_labels, original=None)
+
+    @property
+    def arrow(self) -> pa.ChunkedArray:
+        """The values as stored, with a categorical column as its values."""
+        values = self.values
+        if isinstance(values, np.ndarray):
+            return pa.chunked_array([pa.array(values, from_pandas=True)])
+        return values.cast(values.type.value_type) if _is(values, "dictionary") else values
+
+    @property
+    def is_stored_as_number(self) -> bool:
+        return isinstance(self.values, np.ndarray) or _is(self.values, "integer floating boolean")
+
+    @property
+    def is_dates(self) -> bool:
+        return not isinstance(self.values, np.ndarray) and _is(self.values, "temporal")
+
+    @cached_property
+    def numbers(self) -> NDArray[Any]:
+        """NaN where missing. Floats keep their precision, and nothing is copied needlessly."""
+        if isinstance(self.values, np.ndarray):
+            return self.values
+        if self.is_dates:
+            raise InputError(
+                f"Column {self.name!r} holds dates or durations. Pass plain numbers, such as years "
+                "of follow-up; `build_cohort` makes them from dates.",
+                column=self.name,
+            )
+        values = self.arrow
+        if _is(values, "integer floating boolean"):
+            return np.asarray(values.cast(pa.int8()) if _is(values, "boolean") else values)
+        text, numbers = values.cast(pa.string()), self._clean_numbers
+        if numbers is None:
+            text = self.text
+            numbers = np.asarray(parsed(text, self.name))
+        self.marks.note(text, self.name)
+        return numbers
+
+    @property
+    def doubles(self) -> NDArray[np.float64]:
+        """`numbers` as they were written, so that a float32 62.3 equals a float64's 62.3."""
+        numbers = self.numbers
+        if numbers.dtype == np.float32:
+            return np.asarray(pa.array(numbers).cast(pa.string()).cast(pa.float64()))
+        return numbers.astype(float, copy=False)
+
+    @property
+    def text(self) -> Text:
+        """Tidy text, for a use in which NA can only mean missing: a number, a date or an ID."""
+        return strings.without_missing_words(self._tidy(self.arrow))
+
+    @property
+    def ids(self) -> Text:
+        """Text by which people are matched. `007` is not `7`, and `12.0` is `12`."""
+        if not _is(self.arrow, "floating"):
+            return strings.plain_ids(self.text)
+        numbers = self.numbers
+        known = numbers[~np.isnan(numbers)]
+        if (known != known.round()).any() or (known > 2 / np.finfo(known.dtype).eps).any():
+            raise InputError(
+                f"Column {self.name!r} stores IDs as floating-point numbers that are not exact "
+                "whole numbers. Export the IDs again, as text.",
+                column=self.name,
+            )
+        return pa.chunked_array([pa.array(numbers, pa.int64(), from_pandas=True).cast(pa.string())])
+
+    @property
+    def missing(self) -> NDArray[np.bool_]:
+        """Which rows have no value, as a number if the column is one and else as a label."""
+        return np.isnan(self.numbers) if self.is_number else self.distinct.codes < 0
+
+    @cached_property
+    def is_number(self) -> bool:
+        """Whether the column is a quantity, and not labels, where its use leaves that open."""
+        if self.stated == "category":
+            return False
+        if self.value_labels:  # a measurement may have labels for "refused" and the like
+            unlabelled = set(self.distinct.levels) - set(self.value_labels)
+            return self.is_stored_as_number and len(unlabelled) > _MOST_NUMBERS_AS_LABELS
+        if self.stated == "type":
+            return self.is_stored_as_number or _is(self.values, "decimal null")
+        if (numbers := self._clean_numbers) is not None and (numbers % 1 > 0).any():
+            return True
+        values = self._distinct_text
+        if matches(values, _CODE).any():
+            return False
+        # Between commas, "1,2" had to be quoted whether it is a number or a list of two.
+        if self.marks.separator == "," and matches(values, ",").any() and not self.is_measurement:
+            return False
+        return bool(matches(values, NUMBER).all() or matches(values, "(?i)^(true|false)$").all())
+
+    @property
+    def is_measurement(self) -> bool:
+        """Whether text has so many different numbers in it that it is unlikely to be labels."""
+        if self.stated == "category" or self.value_labels:
+            return False
+        values = self._distinct_text
+        many = matches(values, _LIKE_A_NUMBER).sum() > max(_MOST_NUMBERS_AS_LABELS, len(values) / 2)
+        return bool(many and not matches(values, _CODE).any())
+
+    @cached_property
+    def distinct(self) -> Labels:
+        """The stored values, tidied but not yet compared with each other. Some may be unused."""
+        values = self.values
+        if isinstance(values, np.ndarray):
+            codes, found = pd.factorize(values)
+            return Labels(codes, tuple(map(plain_label, found)))
+        encoded = (
+            values if _is(values, "dictionary") else pc.dictionary_encode(values)
+        ).combine_chunks()
+        found = pa.chunked_array([encoded.dictionary])
+        if _is(found, "floating"):
+            levels = [None if each != each else each for each in np.asarray(found)]
+        else:
+            levels = (self._tidy(found) if _is(found, "string large_string") else found).to_pylist()
+        known = np.array([level is not None for level in levels], bool)
+        codes = np.asarray(encoded.indices.cast(pa.int32()).fill_null(-1))
+        if not known.all():
+            codes = np.append(np.where(known, known.cumsum() - 1, -1), -1)[codes]
+        return Labels(codes, tuple(plain_label(level) for level in levels if level is not None))
+
+    def labels(self, people: NDArray[Any] | None = None) -> Labels:
+        """The labels in use, in order and each spelt one way. A row may stand for many `people`."""
+        codes, stored = self.distinct.codes, self.distinct.levels
+        shown: list[Any] = [self.value_labels.get(level, level) for level in stored]
+        if self.stated == "nothing" and self.is_number:
+            shown = [t if t in strings.MISSING_WORDS else label_of_number(t) for t in shown]
+            self.marks.note(self._distinct_text, self.name)
+        counts: Counter[Hashable] = Counter()
+        sizes = np.bincount(codes + 1, people, len(stored) + 1)[1:].tolist()
+        for label, size in zip(shown, sizes, strict=True):
+            if size:
+                counts[label] += size
+        usual = in_one_spelling(self.name, counts)
+        levels = in_order(list(dict.fromkeys(usual.values())), self.order)
+        place = {level: index for index, level in enumerate(levels)}
+        recoded = [place[usual[label]] if label in usual else -1 for label in shown]
+        return Labels(np.array([*recoded, -1])[codes], tuple(levels))
+
+    def to_pandas(self) -> Any:
+        """An array that means the same when it is read again."""
+        if self.original is not None:
+            return self.original
+        if self.stated == "nothing" and (self.is_number or self.is_measurement):
+            numbers = self.numbers
+            whole = (numbers % 1 == 0).all() and not matches(self.text, "[.,eE]").any()
+            return numbers.astype(np.int64) if whole else numbers
+        if self.is_number:
+            return self.numbers
+        if self.stated == "category" or self.value_labels:
+            labels = self.labels()
+            return pd.Categorical.from_codes(labels.codes, labels.levels, bool(len(self.order)))
+        values = self._tidy(self.arrow) if _is(self.arrow, "string large_string") else self.arrow
+        return values.to_pandas(date_as_object=False).array
+
+    @cached_property
+    def _clean_numbers(self) -> NDArray[np.float64] | None:
+        """The text as numbers, if it needs no tidying, which costs several times the parse."""
+        text = self.arrow.cast(pa.string())
+        try:
+            text[:100].cast(pa.float64())  # failing on every row is slow
+            return np.asarray(text.cast(pa.float64()))
+        except pa.ArrowInvalid:
+            return None
+
+    @cached_property
+    def _distinct_text(self) -> Text:
+        return replace(self, values=pa.chunked_array([pc.unique(self.arrow)])).text.drop_null()
+
+    def _tidy(self, values: pa.ChunkedArray) -> Text:
+        text = strings.trimmed(values)
+        if self.marks.separator is None:
+            return text
+        # Padding hides a bare NA, and a quotation mark, from the parser of delimited text.
+        padded = pc.not_equal(pc.binary_length(text), pc.binary_length(values))
+        if pc.any(padded).as_py():
+            text = strings.nulled(
+                text, pc.and_(padded, pc.is_in(text, pa.array(strings.MISSING_WORDS)))
+            )
+            text = strings.trimmed(pc.replace_substring_regex(text, r'^"(.*)"$', r"\1"))
+        if strings.may_contain(text, "'"):  # the mark that keeps a spreadsheet from running a cell
+            text = pc.replace_substring_regex(text, r"^'('*[-=+@\t\r])", r"\1")
+        return text
+
+
+def _is(values: pa.ChunkedArray, kinds: str) -> bool:
+    return any(getattr(pa.types, f"is_{kind}")(values.type) for kind in kinds.split())

@@ -1,0 +1,124 @@
+"""Frames of every kind as columns. The caller's data is only read."""
+
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from dca_surv.errors import InputError
+from dca_surv.read.column import Column
+
+
+def offers(data: Any, *members: str) -> bool:
+    """Asks the class, since pandas also answers to the names of its columns and labels."""
+    return all(hasattr(type(data), member) for member in members)
+
+
+def is_dask(data: Any) -> bool:
+    return offers(data, "to_delayed", "columns")
+
+
+class Frame:
+    """A pandas, Polars, Arrow or Dask frame, or a mapping of arrays or of `Column`s."""
+
+    def __init__(self, data: Any) -> None:
+        self._data = data
+        if isinstance(data, Mapping):
+            keys = list(data)
+        elif isinstance(data, pd.DataFrame) or is_dask(data):
+            keys = data.columns.tolist()
+        elif offers(data, "collect_schema"):  # Polars
+            keys = data.collect_schema().names()
+        elif offers(data, "column_names"):  # Arrow
+            keys = data.column_names
+        else:
+            raise InputError(
+                f"`data` is a {type(data).__name__}. Pass a pandas, Polars, Arrow or Dask frame, "
+                "a mapping of column names to arrays, or the path of a file."
+            )
+        self.names = list(map(str, keys))
+        self.key_of: dict[str, Hashable] = dict(zip(self.names, keys, strict=True))
+
+    def pieces(self, names: Sequence[str], rows: int) -> Iterator[list[Column]]:
+        data, keys = self._data, [self.key_of[name] for name in names]
+        if offers(data, "collect") or is_dask(data):
+            data = data[keys].compute() if is_dask(data) else data.select(keys).collect()
+        given = [data[key] for key in keys]
+        columns = list(map(column_of, names, given))
+        if len(lengths := {len(column): column.name for column in columns}) > 1:
+            found = ", ".join(f"{name!r} has {length:,}" for length, name in lengths.items())
+            raise InputError(
+                f"The columns differ in length: {found}. Give each a value per person."
+            )
+        indexes = [each.index for each in given if isinstance(each, pd.Series)]
+        if isinstance(data, Mapping) and not all(index.equals(indexes[0]) for index in indexes):
+            raise InputError(
+                "The pandas columns in `data` have different indexes, so their rows may not be the "
+                "same people. Put them in one DataFrame, or pass arrays to match them by position."
+            )
+        yield columns
+
+
+def column_of(name: str, values: Any) -> Column:
+    if isinstance(values, Column):
+        return values
+    if offers(values, "to_arrow"):
+        values = values.to_arrow()
+    if isinstance(values, pa.Array | pa.ChunkedArray):
+        return _from_arrow(name, values)
+    if not isinstance(values, pd.Series):
+        if np.ndim(values) != 1:
+            raise InputError(
+                f"Column {name!r} must be one-dimensional, with a value for each person.",
+                column=name,
+            )
+        values = pd.Series(values, copy=False)
+    dtype = values.dtype
+    if isinstance(dtype, np.dtype | pd.SparseDtype) and dtype.kind in "biuf":
+        return Column(name, values.to_numpy(getattr(dtype, "subtype", None)))
+    if isinstance(dtype, pd.CategoricalDtype):
+        return replace(_from_categorical(name, values.array), original=values.array)
+    if dtype.kind == "O" and any(isinstance(each, tuple) for each in values.array[:1]):
+        values = values.map(lambda each: ", ".join(map(str, each)), "ignore")
+    try:
+        array = pa.array(values, from_pandas=True)
+    except (pa.ArrowException, OverflowError):  # objects of several types, which state no type
+        texts = pa.array(values.astype(object).map(str, na_action="ignore"), from_pandas=True)
+        return Column(name, pa.chunked_array([texts]), "nothing")
+    if dtype.kind == "O" and pa.types.is_floating(array.type):  # a float32 among them is as written
+        array = pa.array(values.astype(str).where(values.notna()), from_pandas=True).cast(
+            array.type
+        )
+    column = _from_arrow(name, array)
+    return (
+        column if dtype.kind == "O" and column.is_number else replace(column, original=values.array)
+    )
+
+
+def _from_arrow(name: str, values: pa.Array | pa.ChunkedArray) -> Column:
+    values = values if isinstance(values, pa.ChunkedArray) else pa.chunked_array([values])
+    if pa.types.is_nested(values.type):
+        raise InputError(
+            f"Column {name!r} holds lists. It must hold one plain value per row.", column=name
+        )
+    if pa.types.is_string_view(values.type):  # Polars' text, which pyarrow cannot yet search
+        values = values.cast(pa.large_string())
+    if not pa.types.is_dictionary(values.type):
+        return Column(name, values)
+    order = values.combine_chunks().dictionary.to_pylist() if values.type.ordered else ()
+    return Column(name, values, "category", order=order)
+
+
+def _from_categorical(name: str, values: pd.Categorical) -> Column:
+    categories = values.categories
+    value_labels: dict[Hashable, Hashable] = {}
+    if categories.inferred_type != "string" and categories.dtype.kind not in "biufM":
+        # Arrow holds intervals and tuples as their text.
+        value_labels = dict(zip(map(str, categories), categories, strict=True))
+    levels = pa.array(list(value_labels) or categories.to_numpy(), from_pandas=True)
+    codes = pa.array(values.codes, mask=values.codes < 0)
+    array = pa.chunked_array([pa.DictionaryArray.from_arrays(codes, levels)])
+    return Column(name, array, "category", value_labels, list(categories) if values.ordered else ())

@@ -1,0 +1,146 @@
+"""Find the column that a user means."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
+from pathlib import Path
+
+from dca_surv.errors import InputError
+
+_MOST_NAMES_LISTED = 12
+_NUMBER_OR_DATE = (
+    r"[-+]?\d*[.,]?\d+([eE][-+]?\d+)?"
+    r"|(\d{1,4}([-/.])\d{1,2}\3\d{1,4}|\d\d?[- ]?[A-Za-z]{3}[- ]?\d{4})([ T:]\d.*)?"
+)
+
+# UK Biobank's spellings of a field, instance and array position, after `fold`.
+_FIELD_SPELLINGS = (
+    r"(?:participant\.)?p(\d+)(?:_i(\d+))?(?:_a(\d+))?",
+    r"(\d+)-(\d+)\.(\d+)",
+    r"(?:f\.|x)(\d+)\.(\d+)\.(\d+)",
+    r"(?:n|s|ts)_(\d+)_(\d+)_(\d+)",
+)
+_TITLE_SPELLING = r"(.+?)(?:_\(.*\))?(?:_\|_instance_(\d+))?(?:_\|_array_(\d+))?"
+_FIELD_OF_TITLE = {
+    **dict.fromkeys(["eid", "f.eid", "n_eid", "participant.eid", "participant_id"], "eid"),
+    "sex": "31",
+    "date_of_attending_assessment_centre": "53",
+    "uk_biobank_assessment_centre": "54",
+    "date_lost_to_follow-up": "191",
+    "age_at_recruitment": "21022",
+    "date_of_death": "40000",
+    "date_of_myocardial_infarction": "42000",
+    "date_of_stroke": "42006",
+    **{f"date_i{20 + step}_first_reported": str(131296 + 2 * step) for step in range(6)},
+}
+
+
+def find_column(asked: str, names: Sequence[str]) -> str:
+    """Return the one name in `names` that `asked` means, or raise `InputError`.
+
+    An exact match wins. Next comes a match apart from letter case and spacing, and then another
+    spelling of the same UK Biobank field.
+
+    >>> find_column("p53_i0", ["f.eid", "f.53.0.0", "f.53.1.0"])
+    'f.53.0.0'
+    """
+    found = matching_columns(asked, names)
+    if len(found) == 1:
+        return found[0]
+    if not found:
+        raise InputError(f"There is no column {asked!r}. {_what_there_is(asked, names)}".strip())
+    if len(set(found)) == 1:
+        places = [str(place) for place, name in enumerate(names, 1) if name == found[0]]
+        raise InputError(
+            f"The name {found[0]!r} heads more than one column (numbers {', '.join(places)}). "
+            "Give each column a name of its own."
+        )
+    raise InputError(f"{asked!r} could mean any of {quoted_few(found)}. Pass the exact name.")
+
+
+def matching_columns(asked: str, names: Sequence[str]) -> list[str]:
+    """Every name that `asked` could mean, by the first rule of `find_column` that finds any."""
+    if exact := [name for name in names if name == asked]:
+        return exact
+    folded = fold(asked)
+    if alike := [name for name in names if fold(name) == folded]:
+        return alike
+    field = _biobank_field(folded)
+    return [name for name in names if field and _covers(field, _biobank_field(fold(name)))]
+
+
+def only_part(
+    asked: str | None, every: Sequence[str], candidates: Sequence[str], path: Path, kind: str
+) -> str:
+    """The sheet or other part of a file that the user named, or else its only candidate."""
+    found = candidates if asked is None else matching_columns(asked, every)
+    if len(found) == 1:
+        return found[0]
+    if asked is not None:
+        raise InputError(f"It has no {kind} {asked!r}. The {kind}s are {quoted_few(every)}.")
+    if not found:
+        raise InputError("It is empty. Check that the export finished.")
+    raise InputError(
+        f"More than one {kind} holds data: {quoted_few(found)}. Name one after the path, as in "
+        f"{f'{path.name}#{found[0]}'!r}, or put all the rows in one."
+    )
+
+
+def nearest(word: str, choices: Iterable[str]) -> str:
+    """A hint that names the choices closest to `word`, or "" when none is close.
+
+    >>> nearest("evnt", ["time", "event"])
+    "Did you mean 'event'?"
+    """
+    by_folded = {fold(choice): choice for choice in choices}
+    close = [repr(by_folded[match]) for match in get_close_matches(fold(word), by_folded)]
+    return f"Did you mean {' or '.join(close)}?" if close else ""
+
+
+def fold(text: object) -> str:
+    """Text without what varies between exports: case, spacing, Unicode form, PLINK's `#`."""
+    plain = unicodedata.normalize("NFKC", str(text)).casefold().strip().removeprefix("#")
+    return re.sub(r"[\s_]+", "_", plain)
+
+
+def quoted_few(names: Sequence[object]) -> str:
+    """The first few of `names`, quoted, for a message."""
+    shown = ", ".join(map(repr, names[:_MOST_NAMES_LISTED]))
+    others = len(names) - _MOST_NAMES_LISTED
+    return f"{shown} and {others:,} more" if others > 0 else shown
+
+
+def is_number_or_date(cell: object) -> bool:
+    """Whether a cell reads as data, and not as a column's name."""
+    return re.fullmatch(_NUMBER_OR_DATE, str(cell).strip()) is not None
+
+
+def _what_there_is(asked: str, names: Sequence[str]) -> str:
+    # Without a header the "names" are one participant's values, which must not be printed.
+    if any(is_number_or_date(name) or re.search(r"\d[,;\t/:]\d", str(name)) for name in names):
+        wordy = [name for name in names if not re.search(r"\d", str(name))]
+        return nearest(asked, wordy) or (
+            "The first row holds numbers or dates where names should be. Add a header row."
+        )
+    if len(names) == 1 and re.search(r"\d", str(names[0])):
+        return "Only one column was found. Check the header row and the separator."
+    return nearest(asked, names) or (f"The columns are {quoted_few(names)}." if len(names) else "")
+
+
+def _biobank_field(folded: str) -> tuple[str | None, ...] | None:
+    """Field, instance and array position, each None where the name leaves it out."""
+    for spelling in _FIELD_SPELLINGS:
+        if match := re.fullmatch(spelling, folded):
+            return match.groups()
+    match = re.fullmatch(_TITLE_SPELLING, folded)
+    if match and match[1] in _FIELD_OF_TITLE:
+        return _FIELD_OF_TITLE[match[1]], match[2], match[3]
+    return None
+
+
+def _covers(asked: tuple[str | None, ...], field: tuple[str | None, ...] | None) -> bool:
+    # A part left out of the question matches anything, so "p53" is ambiguous, not instance 0.
+    return field is not None and all(
+        wanted in (None, part or "0") for wanted, part in zip(asked, field, strict=True)
+    )

@@ -1,0 +1,132 @@
+"""The one reader: any file or frame, as the columns that a caller names."""
+
+import csv
+import lzma
+import os
+import zipfile
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Self, TypeAlias
+
+import pandas as pd
+import pyarrow as pa
+
+from dca_surv.errors import InputError
+from dca_surv.read.column import Column
+from dca_surv.read.delimited import TextFile
+from dca_surv.read.files import Source, file_and_part, open_file
+from dca_surv.read.frames import Frame
+from dca_surv.read.names import find_column
+from dca_surv.read.numbers import DecimalMarks
+from dca_surv.read.statistics import DAMAGED
+from dca_surv.read.workbook import Workbook
+
+Columns: TypeAlias = dict[str, Column]
+
+_BATCH_ROWS = 1 << 19
+_BATCH_CELLS = 1 << 23
+_UNREADABLE = (
+    *(OSError, EOFError, UnicodeError, csv.Error),
+    *(lzma.LZMAError, zipfile.BadZipFile, pa.ArrowInvalid),
+)
+
+
+def is_path(data: Any) -> bool:
+    return isinstance(data, str | os.PathLike)
+
+
+class Table:
+    """Use its columns within `with`, which puts the file's name on each fault and, on leaving,
+    raises any doubt about the decimal mark that the numbers read so far have not settled.
+
+    Attributes:
+        names: Its columns in order. One without a name has "".
+        path, index: A file's path and a pandas frame's index; otherwise None.
+    """
+
+    def __init__(self, data: Any) -> None:
+        self.path: Path | None
+        self.path, part = file_and_part(data) if is_path(data) else (None, None)
+        self.index = data.index if isinstance(data, pd.DataFrame) else None
+        self._marks: set[DecimalMarks] = set()
+        with self:
+            self.source: Source = Frame(data) if self.path is None else open_file(self.path, part)
+
+    @property
+    def names(self) -> list[str]:
+        try:
+            return self.source.names
+        except InputError as error:  # a header is looked for only when it is needed
+            error.file = self.path
+            raise
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        if error is None:
+            for marks in self._marks:
+                if doubt := marks.doubt():
+                    doubt.file = self.path
+                    raise doubt
+        elif isinstance(error, InputError):
+            error.file = error.file or self.path
+        elif self.path and isinstance(error, _UNREADABLE):  # a library's own text can quote data
+            fault = InputError(getattr(error, "strerror", None) or DAMAGED)
+            fault.file = self.path
+            raise fault from None
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it is text or a sheet, which unlike other formats may have no header."""
+        return isinstance(self.source, TextFile | Workbook)
+
+    def rows(self) -> list[list[str]]:
+        """Every row of a short plain table, header or not."""
+        return list(self.source.rows()) if isinstance(self.source, TextFile | Workbook) else []
+
+    def find(self, names: Iterable[str]) -> dict[str, str]:
+        """The table's own spelling of each name."""
+        own = self.names
+        exact = set(own) if len(set(own)) == len(own) else set()
+        return {name: name if name in exact else find_column(name, own) for name in names}
+
+    def batches(self, names: Iterable[str]) -> Iterator[Columns]:
+        """The columns, named as asked: a file's about half a million rows at a time."""
+        found = self.find(names)
+        needed = list(dict.fromkeys(found.values()))
+        rows = min(_BATCH_ROWS, _BATCH_CELLS // max(len(needed), 1))
+        is_empty = True
+        for piece in _regrouped(self.source.pieces(needed, rows), rows):
+            is_empty, by_name = False, dict(zip(needed, piece, strict=True))
+            self._marks.update(column.marks for column in piece)
+            yield {asked: _renamed(by_name[name], asked) for asked, name in found.items()}
+        if is_empty:
+            raise InputError("It has column names but no rows. Check that the export finished.")
+
+    def read(self, names: Iterable[str]) -> Columns:
+        """The columns, whole."""
+        batches = list(self.batches(names))
+        return {name: Column.joined([batch[name] for batch in batches]) for name in batches[0]}
+
+
+def _renamed(column: Column, name: str) -> Column:
+    return column if column.name == name else replace(column, name=name)
+
+
+def _regrouped(pieces: Iterable[list[Column]], rows: int) -> Iterator[list[Column]]:
+    """The same rows, with short pieces of the same types joined."""
+    held: list[list[Column]] = []
+    for piece in pieces:
+        full = sum(len(each[0]) for each in [*held, piece]) > rows
+        if held and (full or _types(piece) != _types(held[0])):
+            yield list(map(Column.joined, zip(*held, strict=True)))
+            held = []
+        held.append(piece)
+    if held:
+        yield list(map(Column.joined, zip(*held, strict=True)))
+
+
+def _types(piece: list[Column]) -> list[Any]:
+    return [getattr(column.values, "type", None) for column in piece]

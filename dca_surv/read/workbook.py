@@ -1,0 +1,134 @@
+"""Excel workbooks. A sheet is held whole, and its cells come as text, like a CSV's."""
+
+import re
+import zipfile
+from collections.abc import Iterator, Sequence
+from functools import partial
+from html import unescape
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from dca_surv.errors import InputError
+from dca_surv.read.column import Column
+from dca_surv.read.header import ROWS_SAMPLED, find_header
+from dca_surv.read.names import is_number_or_date, only_part
+from dca_surv.read.statistics import DAMAGED
+from dca_surv.read.strings import MISSING_WORDS, PADDING
+
+_MOST_FIGURES_ON_A_COVER = 3
+_FORMULA = re.compile(rb'<c r="([A-Z]+)\d+"[^>]*><f[^>]*(?:/>|>[^<]*</f>)(?:<v>([^<]*)</v>)?')
+
+
+class Workbook:
+    """The sheet that is named, or else the only visible one that holds a table."""
+
+    def __init__(self, path: Path, part: str | None) -> None:
+        from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+
+        try:
+            with path.open("rb") as handle:
+                book = CalamineWorkbook.from_filelike(handle)
+            visible = [
+                s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible
+            ]
+            load = partial(book.get_sheet_by_name, load_merged_cells=False)
+            sheets = {name: load(name) for name in visible if part is None}
+            filled = [name for name, sheet in sheets.items() if sheet.height]
+            tables = [name for name in filled if _holds_records(sheets[name])] or filled
+            name = only_part(part, book.sheet_names, tables, path, "sheet")
+            self._sheet: Any = sheets.get(name) or load(name)
+        except CalamineError:
+            raise InputError(DAMAGED) from None
+        self._uncalculated = _uncalculated_columns(path, name)
+
+    def rows(self) -> Iterator[list[str]]:
+        if self._uncalculated:
+            _refuse_formulas("A column")
+        return _texts(self._sheet)
+
+    @property
+    def names(self) -> list[str]:
+        return find_header(list(islice(_texts(self._sheet), ROWS_SAMPLED))).names
+
+    def pieces(self, names: Sequence[str], rows: int) -> Iterator[list[Column]]:
+        header = find_header(list(islice(_texts(self._sheet), ROWS_SAMPLED)))
+        positions = [header.names.index(name) for name in names]
+        for name, position in zip(names, positions, strict=True):
+            if self._sheet.start[1] + position in self._uncalculated:
+                _refuse_formulas(f"Column {name!r}")
+        body = [
+            [row[position] for position in positions]
+            for row in islice(self._sheet.iter_rows(preserve_errors=True), header.row + 1, None)
+            if any(str(cell).strip(PADDING) for cell in row)
+        ]
+        if body:
+            yield list(map(_column, names, zip(*body, strict=True)))
+
+
+def _column(name: str, cells: Sequence[Any]) -> Column:
+    """NA is a label among text, and missing among numbers. #N/A is missing, and #VALUE! is not."""
+    words = {cell.strip(PADDING) for cell in cells if isinstance(cell, str)} - set(MISSING_WORDS)
+    is_text = bool(words) and not any(isinstance(cell, float | int) for cell in cells)
+    missing = {"#N/A"} if words else set(MISSING_WORDS)
+    texts = [None if text.strip(PADDING) in missing else text for text in map(_text, cells)]
+    return Column(name, pa.chunked_array([texts], pa.string()), "type" if is_text else "nothing")
+
+
+def _texts(sheet: Any) -> Iterator[list[str]]:
+    rows = sheet.iter_rows(preserve_errors=True) if sheet.height else ()
+    return (list(map(_text, row)) for row in rows)
+
+
+def _text(cell: object) -> str:
+    """A cell as a CSV would hold it. A sheet stores every number as a float."""
+    cell = getattr(cell, "value", cell)  # an error's text
+    return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
+
+
+def _holds_records(sheet: Any) -> bool:
+    """A cover sheet has a figure or two, and no row that starts with an ID or has several."""
+    rows = [cells for row in islice(_texts(sheet), ROWS_SAMPLED) if (cells := [*filter(None, row)])]
+    figures = [sum(map(is_number_or_date, row)) for row in rows]
+    return (
+        sheet.height > ROWS_SAMPLED
+        or max(figures, default=0) > 1
+        or sum(figures) > _MOST_FIGURES_ON_A_COVER
+        or any(re.fullmatch(r"\S*\d\S*", row[0].strip(PADDING)) for row in rows)
+    )
+
+
+def _uncalculated_columns(path: Path, sheet: str) -> set[int]:
+    """Programs that write formulas store no value, or 0, and calamine does not tell of them."""
+    if not zipfile.is_zipfile(path):
+        return set()
+    with zipfile.ZipFile(path) as archive:
+        book = archive.read("xl/workbook.xml").decode()
+        links = _tags(archive.read("xl/_rels/workbook.xml.rels").decode(), "Relationship")
+        (link,) = (tag["id"] for tag in _tags(book, "sheet") if tag["name"] == sheet)
+        (target,) = (tag["Target"] for tag in links if tag["Id"] == link)
+        cells = archive.read(target[1:] if target.startswith("/") else f"xl/{target}")
+    stored: dict[bytes, set[bytes | None]] = {}
+    for formula in _FORMULA.finditer(cells) if b"<f" in cells else ():
+        gives_blank_text = b't="str"' in formula[0] and not formula[2]
+        stored.setdefault(formula[1], set()).add(b"" if gives_blank_text else formula[2] or None)
+    stale = 'fullCalcOnLoad="1"' in book
+    return {
+        sum((letter - 64) * 26**place for place, letter in enumerate(reversed(letters))) - 1
+        for letters, values in stored.items()
+        if None in values or (stale and values == {b"0"})
+    }
+
+
+def _tags(xml: str, name: str) -> list[dict[str, str]]:
+    tags = re.findall(rf'<(?:\w+:)?{name}\s((?:"[^"]*"|[^">])*)>', xml)
+    return [{k: unescape(v) for k, v in re.findall(r'(\w+)="([^"]*)"', tag)} for tag in tags]
+
+
+def _refuse_formulas(column: str) -> None:
+    raise InputError(
+        f"{column} has formulas whose values were never stored. Open the workbook in a "
+        "spreadsheet program, let it calculate, and save it."
+    )

@@ -1,0 +1,1 @@
+"""Released tables to a report: its page, figures and files."""

@@ -1,0 +1,67 @@
+"""What is needed to run a study again: its settings, the versions, and its inputs' checksums."""
+
+import json
+import platform
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from dca_surv.disclosure.release import Release
+from dca_surv.disclosure.rule import WITHHELD
+from dca_surv.reporting.folder import checksum
+
+_PACKAGES = ("dca_surv", "numpy", "pandas", "numba", "pyarrow", "matplotlib")
+# Trying every ID against the checksum of a short list of withdrawals would name those people.
+_GUESSABLE_BYTES = 1000
+
+
+def input_checksums(inputs: Collection[Path]) -> list[dict[str, str]]:
+    """By name alone, since a path can hold a user's name. A folder's is that of its files'."""
+
+    def digest(path: Path) -> str:
+        if not path.is_dir():
+            guessable = path.stat().st_size < _GUESSABLE_BYTES and path.suffix.lower() != ".toml"
+            return WITHHELD if guessable else checksum(path)
+        files = sorted(each for each in path.rglob("*") if each.is_file())
+        return checksum("".join(map(checksum, files)).encode())
+
+    return [{"name": path.name, "sha256": digest(path)} for path in inputs]
+
+
+@dataclass(frozen=True)
+class Origins:
+    """How the people and their risks came to be, where that is known: sentences for the methods,
+    the study's settings, and any further packages that were used."""
+
+    sentences: Sequence[str] = ()
+    settings: Mapping[str, Any] | None = None
+    packages: Sequence[str] = ()
+
+
+def provenance(release: Release, origins: Origins, inputs: list[dict[str, str]]) -> dict[str, Any]:
+    versions = {package: version(package) for package in (*_PACKAGES, *origins.packages)}
+    return {
+        "settings": origins.settings or _curve_settings(release),
+        "versions": {"python": platform.python_version()} | versions,
+        "inputs": inputs,
+    }
+
+
+def as_json(value: Any, indent: int | None = None) -> str:
+    return json.dumps(value, indent=indent, ensure_ascii=False, default=str)
+
+
+def _curve_settings(release: Release) -> dict[str, Any]:
+    settings = {k: v for k, v in vars(release.settings).items() if k != "other_is_no_event"}
+    settings |= {
+        "by": release.by,
+        "at": release.at if release.named else None,
+        "compare": release.comparisons,
+        "replicates": release.replicates,
+        "bootstrap_seed": release.bootstrap_seed,
+        "band_seed": release.band_seed,
+        "min_count": release.rule.min_count,
+    }
+    return {key: value for key, value in settings.items() if value or value == 0}

@@ -1,1 +1,0 @@
-"""What an analysis returns: frozen values that carry their settings."""

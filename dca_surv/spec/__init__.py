@@ -1,0 +1,1 @@
+"""The options of an analysis: declared once, checked once and frozen."""

@@ -1,0 +1,21 @@
+"""Limits set well above real use, so that an accident is refused before it exhausts the machine."""
+
+from dca_surv.errors import InputError
+
+LIMITS = {
+    "thresholds": 10_000,
+    "models": 10_000,
+    "horizons": 50,
+    "groups": 1_000,
+    "risk groups": 100,
+    "result rows": 5_000_000,
+    "replicates": 100_000,
+    "bootstrap estimates": 100_000_000,
+    "thresholds in a band": 2_000,
+    "models in an EVPI": 30,
+}
+
+
+def refuse_over_limit(what: str, count: int, remedy: str) -> None:
+    if count > LIMITS[what]:
+        raise InputError(f"Too many {what}: {count:,}, and the limit is {LIMITS[what]:,}. {remedy}")

@@ -1,0 +1,1 @@
+"""Output files, written whole and never over what the user would miss."""

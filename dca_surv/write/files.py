@@ -1,0 +1,96 @@
+"""Output files that appear whole or not at all, and never in place of one that would be missed."""
+
+import os
+import secrets
+import stat
+import time
+import zlib
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from os.path import realpath
+from pathlib import Path
+
+from dca_surv.errors import InputError
+
+_MICROSECONDS = 10**6
+
+
+def refuse_overwrite(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
+    """Refuse outputs that are an input, would be read as part of one, or are each other."""
+    sources, seen = [Path(realpath(source)) for source in inputs], set()
+    for output in outputs:
+        with _writing(output):
+            target = Path(realpath(output))
+            for source in sources:
+                same = target.exists() and source.exists() and target.samefile(source)
+                if same or (source in target.parents and target.suffix.lower() == ".parquet"):
+                    raise InputError(f"{output} is an input, or part of one. Write somewhere else.")
+        if target in seen:
+            raise InputError(f"Two outputs are both {output}. Give each its own path.")
+        seen.add(target)
+
+
+def write_file(path: Path, content: bytes, made_from: Iterable[Path] = ()) -> None:
+    """It is no more readable than the file it replaces, or than any that it is `made_from`."""
+    with _writing(path):
+        target = Path(realpath(path))
+        if target.exists() and not target.is_file():
+            raise InputError(f"{path} is a folder or a device. Pass the path of a file to write.")
+        target.parent.mkdir(parents=True, exist_ok=True)
+        draft = target.with_name(f".draft-{secrets.token_hex(4)}")
+        try:
+            with draft.open("xb") as file:
+                restrict(draft, target, made_from)  # while it is still empty
+                file.write(content)
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+
+
+def restrict(draft: Path, target: Path, made_from: Iterable[Path] = ()) -> None:
+    """Give a draft the access of the file that it will replace, less any that its sources lack."""
+    mode = stat.S_IMODE((target if target.exists() else draft).stat().st_mode)
+    models = [each.stat() for each in (target, *made_from) if each.exists()]
+    if models and hasattr(os, "chown"):
+        with suppress(OSError):
+            os.chown(draft, -1, models[0].st_gid)
+    for model in models:
+        same_readers = model.st_gid == draft.stat().st_gid or model.st_mode & stat.S_IROTH
+        mode &= (model.st_mode if same_readers else 0) | stat.S_IRWXU
+    with suppress(OSError):  # some shares and memory sticks keep no modes
+        draft.chmod(mode)
+
+
+def write_files(named: Mapping[Path, bytes], unnamed: Mapping[Path, bytes]) -> None:
+    """Write the files that the user named, and others if they replace only untouched ones of ours.
+
+    A checksum in the fraction of a second of its time marks a file as ours. Any edit changes that.
+    """
+    for path, content in unnamed.items():
+        with _writing(path):
+            if path.exists() and not (path.is_file() and _is_replaceable(path, content)):
+                raise InputError(
+                    f"{path} was not written by dca_surv, or has changed since, and would be lost. "
+                    "Move it, or write somewhere else."
+                )
+    for path, content in {**named, **unnamed}.items():
+        write_file(path, content)
+        stamp = 1000 * (int(time.time() - 1) * _MICROSECONDS + zlib.crc32(content) % _MICROSECONDS)
+        if path in unnamed:
+            with suppress(OSError):
+                os.utime(path, ns=(stamp, stamp))
+
+
+def _is_replaceable(path: Path, content: bytes) -> bool:
+    old = path.read_bytes()
+    return (
+        old == content or (path.stat().st_mtime_ns // 1000 - zlib.crc32(old)) % _MICROSECONDS == 0
+    )
+
+
+@contextmanager
+def _writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}. Choose another place.") from error
