@@ -7,8 +7,8 @@ import click
 
 import dca_surv as dca
 from dca_surv.cli.flags import flags, say
+from dca_surv.spec.cohort_options import COHORT
 from dca_surv.spec.kinds import pairs
-from dca_surv.spec.options import COHORT
 
 _OUTPUT = click.Path(dir_okay=False, path_type=Path)
 

@@ -27,6 +27,19 @@ class Measure:
     def pooled(self, multiplier: Floats, pool: Integers, pools: int) -> Floats:
         return np.bincount(pool, multiplier * self.derivative, pools).astype(float)[:, None]
 
+    def __add__(self, other: "Measure") -> "Measure":
+        return Measure(self.value + other.value, self.derivative + other.derivative)
+
+    def __sub__(self, other: "Measure") -> "Measure":
+        return Measure(self.value - other.value, self.derivative - other.derivative)
+
+    def __mul__(self, other: "Measure") -> "Measure":
+        derivative = self.derivative * other.value + self.value * other.derivative
+        return Measure(self.value * other.value, derivative)
+
+    def complement(self) -> "Measure":
+        return Measure(1 - self.value, -self.derivative)
+
     def __truediv__(self, other: "Measure") -> "Measure":
         ratio = self.value / other.value
         return Measure(ratio, (self.derivative - ratio * other.derivative) / other.value)

@@ -13,6 +13,7 @@ from dca_surv.estimate.binned import CENSORED, EVENT, Binned
 from dca_surv.estimate.censoring import CensoringWeights
 from dca_surv.estimate.compiled import Floats, Integers
 from dca_surv.estimate.influence import Influence, Measure
+from dca_surv.estimate.intervals import Uncertain
 from dca_surv.estimate.sample import CurveInfluence, Sample
 from dca_surv.estimate.stratum import TREAT_ALL
 from dca_surv.estimate.uncertainty import Estimate, curve_estimates
@@ -90,6 +91,9 @@ class Population:
     def _sample(self, people: Binned) -> Sample:
         """At a threshold of 0, the net benefit of flagging everyone is their risk."""
         return Sample.of(people, self.horizon or 0.0, np.zeros(1), None, [0.0])
+
+    def uncertain(self, measure: Measure) -> Uncertain:
+        return Uncertain(np.asarray(measure.value), np.asarray(self.se(measure)[0] ** 2))
 
     def se(self, influence: Influence) -> Floats:
         """The infinitesimal jackknife. Cases and controls with a stated share vary apart."""

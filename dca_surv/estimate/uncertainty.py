@@ -6,6 +6,7 @@ that it could hold.
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import NormalDist
 
@@ -48,6 +49,19 @@ class Estimate:
     least: Floats
     most: Floats
     sparse: NDArray[np.bool_]
+
+    @staticmethod
+    def of_copies(copies: Sequence["Estimate"]) -> "Estimate":
+        """Rubin's rules over imputed copies."""
+        if len(copies) == 1:
+            return copies[0]
+        fields = zip(*(vars(copy).values() for copy in copies), strict=True)
+        value, within, *others, sparse = map(np.array, fields)
+        variance = within.mean(axis=0) + (1 + 1 / len(copies)) * value.var(axis=0, ddof=1)
+        shift, notional, least, most = (each.mean(axis=0) for each in others)
+        return Estimate(
+            value.mean(axis=0), variance, shift, notional, least, most, sparse.sum(axis=0) > 0
+        )
 
     def row(self, index: int) -> "Estimate":
         return Estimate(*(field[index] for field in vars(self).values()))

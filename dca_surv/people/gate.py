@@ -1,6 +1,6 @@
 """The gate that every value passes on its way to any analysis. Past it, code trusts `People`."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -79,8 +79,28 @@ class People:
     def rows(self) -> NDArray[np.intp]:
         return np.arange(len(self)) if self.kept is None else np.flatnonzero(self.kept)
 
-    def at(self, horizon: float | None, settings: Settings) -> Population:
-        prevalence = settings.prevalence if isinstance(settings.prevalence, float) else None
+    def take(self, who: NDArray[np.intp]) -> "People":
+        """Some of the people, in their order. `totals` stay those of the whole table."""
+        kept = np.zeros(self.totals.rows, bool)
+        kept[self.rows[who]] = True
+        time, weight = (None if each is None else each[who] for each in (self.time, self.weight))
+        risks, harms = tuple(r[who] for r in self.risks), {m: h[who] for m, h in self.harms.items()}
+        changes = {"time": time, "weight": weight, "risks": risks, "harms": harms}
+        return replace(self, status=self.status[who], groups=None, kept=kept, **changes)  # type: ignore[arg-type]
+
+    def parts(self, settings: Settings) -> dict[Hashable, list["People"]]:
+        """Each group, or None for everyone, as its imputed copies: one, if nothing is imputed."""
+        if self.groups is None:
+            return {None: [self]}
+        labels = self.groups.labels()
+        members = np.split(
+            np.argsort(labels.codes, kind="stable"), np.bincount(labels.codes).cumsum()
+        )
+        return {level: [self.take(who)] for level, who in zip(labels.levels, members, strict=False)}
+
+    def at(self, horizon: float | None, settings: Settings, group: Hashable = None) -> Population:
+        """These people, who are one of `parts`, with everything about how they were sampled."""
+        prevalence = settings.prevalences([group])[group]
         return Population(self.status, self.time, self.weight, horizon, prevalence)
 
 

@@ -35,8 +35,8 @@ def summary(risk: Floats, rank: NDArray[np.intp], people: Population, level: flo
     if not math.isnan(observed):
         z = critical_value(level)
         measures["oe_ratio"] = _ratio(expected, people, z)
-        measures["auc"] = _share(auc(rank, people), people, z)
-        measures["brier"] = _share(brier(risk, people), people, z)
+        measures["auc"] = _share(auc(rank, people), people, level)
+        measures["brier"] = _share(brier(risk, people), people, level)
     for name, values in measures.items():
         row |= zip([name, f"{name}_se", f"{name}_low", f"{name}_high"], values, strict=True)
     scaled = 1 - row["brier"] / (observed * (1 - observed)) if 0 < observed < 1 else math.nan
@@ -65,14 +65,13 @@ def _ratio(expected: Measure, people: Population, z: float) -> list[float]:
         return [ratio, se, *ratio * np.exp(margins * [-1, 1])]
 
 
-def _share(measure: Measure, people: Population, z: float) -> list[float]:
+def _share(measure: Measure, people: Population, level: float) -> list[float]:
     """A measure between 0 and 1, its se, and an interval formed on the logit scale."""
     value = measure.value
     if not 1e-12 < value < 1 - 1e-12:
         return [value, math.nan, math.nan, math.nan]
-    (se,) = people.se(measure)
-    margin = min(z * se / (value * (1 - value)), 700)
-    return [value, se, *(value / (value + (1 - value) * math.exp(m)) for m in (margin, -margin))]
+    uncertain = people.uncertain(measure)
+    return [value, *map(float, (uncertain.se, *uncertain.interval(level, "logit")))]
 
 
 def risk_group_table(

@@ -33,15 +33,14 @@ def input_checksums(inputs: Collection[Path]) -> list[dict[str, str]]:
 @dataclass(frozen=True)
 class Origins:
     """How the people and their risks came to be, where that is known: sentences for the methods,
-    the study's settings, and any further packages that were used."""
+    and the study's settings."""
 
     sentences: Sequence[str] = ()
     settings: Mapping[str, Any] | None = None
-    packages: Sequence[str] = ()
 
 
 def provenance(release: Release, origins: Origins, inputs: list[dict[str, str]]) -> dict[str, Any]:
-    versions = {package: version(package) for package in (*_PACKAGES, *origins.packages)}
+    versions = {package: version(package) for package in _PACKAGES}
     return {
         "settings": origins.settings or _curve_settings(release),
         "versions": {"python": platform.python_version()} | versions,

@@ -113,6 +113,11 @@ class Settings(Sampling, Outcome):
         )
 
 
+def fold_column(risk_column: str) -> str:
+    """Where `cross_fit` puts each person's fold, beside their risk."""
+    return f"{risk_column}_fold"
+
+
 def check_settings(given: Mapping[str, Any]) -> Settings:
     """Check those of `given`, such as a function's `locals()`, that are options of a curve.
 
@@ -158,7 +163,9 @@ def _horizons(horizon: Any) -> tuple[float, ...]:
 
 def _models(risks: Any, horizons: tuple[float, ...]) -> dict[str, tuple[str, ...]]:
     if not isinstance(risks, Mapping):
-        risks = {column_name(name, "risks"): name for name in listed(risks)}
+        names = [column_name(name, "risks") for name in listed(risks)]
+        folds = set(map(fold_column, names))  # so that all of `cross_fit`'s columns can be passed
+        risks = {name: name for name in names if name not in folds}
     if not risks:
         raise InputError("`risks` is empty. Name at least one column of predicted risks.")
     refuse_over_limit("models", len(risks), "Pass them in several calls.")

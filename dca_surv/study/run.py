@@ -1,31 +1,25 @@
 """A study file to its report: the cohort, the risks, the curves and their calibration."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from dca_surv.biobank.cohort import build_cohort
 from dca_surv.curve.analysis import decision_curve
 from dca_surv.curve.result import DecisionCurve
 from dca_surv.disclosure.results import Results
 from dca_surv.disclosure.rule import FEWEST_PEOPLE
 from dca_surv.errors import collected_warnings
-from dca_surv.models.adapters.libraries import require
-from dca_surv.models.cross_fit import cross_fit
-from dca_surv.models.strategies import add_score
 from dca_surv.people.gate import read_people
 from dca_surv.performance.calibration import calibration
 from dca_surv.read.files import FilePath
-from dca_surv.read.frames import column_of
-from dca_surv.read.table import Columns, Table
 from dca_surv.reporting.folder import PAGE, RECORD, replaceable
 from dca_surv.reporting.report import is_page, publish
-from dca_surv.spec.values import listed
+from dca_surv.study.fitted import fitted_column, fitted_risks
 from dca_surv.study.origins import origins
-from dca_surv.study.study_file import PATH_KEYS, Study, fitted_column, read_study
+from dca_surv.study.source import read_source
+from dca_surv.study.study_file import Study, read_study
 from dca_surv.write.files import refuse_overwrite
 
 
@@ -66,8 +60,6 @@ def run_study(path: FilePath, out: FilePath | None = None) -> Path:
         refuse_overwrite([place], study.inputs)
     else:
         replaceable(place, [PAGE, RECORD], study.inputs)
-    if file.cross_fit or file.add_score:
-        require("sklearn", *["lifelines"] * bool(study.settings.horizons))
     with collected_warnings() as raised:
         results = _analyse(study)
     unit = "years" if file.cohort else file.time_unit
@@ -77,17 +69,12 @@ def run_study(path: FilePath, out: FilePath | None = None) -> Path:
 
 def _analyse(study: Study) -> Results:
     file, settings = study.file, study.settings
-    source, flow = _source(study)
     fitted = {fitted_column(m, h) for m in settings.risks for h in settings.horizons or [None]}
     given = [name for name in settings.columns if name not in fitted]
-    given += [each.groups for each in (file.cross_fit, file.add_score) if each and each.groups]
-    with Table(source) as table:
-        data = table.read([*given, *study.predictors])
-        data |= {name: column_of(name, risks) for name, risks in _fitted_risks(study, data)}
-        # One gate for all, `by` included, so that every table is about the same people.
-        people = read_people(data, settings)
-    if flow is None:
-        flow = pd.DataFrame({"step": ["In the data"], "remaining": [people.totals.rows]})
+    data, flow = read_source(file, study.path.parent, [*given, *study.predictors])
+    data |= fitted_risks(file, study.shared, data)
+    # One gate for all, `by` included, so that every table is about the same people.
+    people = read_people(data, settings)
     if people.kept is not None:
         data = {name: column.take(people.rows) for name, column in data.items()}
         flow = pd.concat(
@@ -111,28 +98,6 @@ def _analyse(study: Study) -> Results:
         flow,
         people.time,
     )
-
-
-def _source(study: Study) -> tuple[Any, pd.DataFrame | None]:
-    """The people, and the flow that led to them."""
-    if study.file.cohort is None:
-        return study.located(study.file.data or ""), None
-    options = study.file.cohort.model_dump(exclude_none=True)
-    for key in set(PATH_KEYS) & set(options):
-        paths = [study.located(path) for path in listed(options[key])]
-        options[key] = paths[0] if len(paths) == 1 else paths or None
-    cohort = build_cohort(**options)
-    return cohort.data, cohort.flow
-
-
-def _fitted_risks(study: Study, data: Columns) -> Iterator[tuple[str, pd.Series]]:
-    file = study.file
-    for horizon in study.settings.horizons or [None]:
-        options: dict[str, Any] = study.shared | {"horizon": horizon, "seed": file.seed}
-        for fit, section in ((add_score, file.add_score), (cross_fit, file.cross_fit)):
-            if section is not None:
-                for model, risks in fit(data, **section.model_dump(), **options).items():
-                    yield fitted_column(model, horizon), risks
 
 
 def _risk_groups(curve: DecisionCurve, min_count: int | None) -> int:

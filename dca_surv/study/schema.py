@@ -10,8 +10,11 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
 from dca_surv.errors import InputError
 from dca_surv.read.names import nearest
 from dca_surv.spec import kinds, options
+from dca_surv.spec.cohort_options import COHORT
 from dca_surv.spec.kinds import Kind
+from dca_surv.spec.model_options import ADD_SCORE, CROSS_FIT
 from dca_surv.spec.options import Option, Options
+from dca_surv.spec.report_options import REPORT
 
 StudyFile: TypeAlias = Any  # an attribute for each of KEYS and SECTIONS
 
@@ -25,13 +28,13 @@ KEYS: Options = {
     **{name: replace(option, required=False) for name, option in options.CURVE.items()},
     **options.UNCERTAINTY,
     "risk_groups": Option(kinds.WHOLE, "Groups in the calibration plot."),
-    **options.REPORT,
+    **REPORT,
 }
 _BY_GROUP = Kind(dict[str, float], "a table of group = number")
 SECTIONS: dict[str, Options] = {
-    "cohort": {"extract": Option(kinds.FILE, "The extract.", required=True), **options.COHORT},
-    "cross_fit": options.CROSS_FIT,
-    "add_score": options.ADD_SCORE,
+    "cohort": {"extract": Option(kinds.FILE, "The extract.", required=True), **COHORT},
+    "cross_fit": CROSS_FIT,
+    "add_score": ADD_SCORE,
     "subgroups": {"prevalence": Option(_BY_GROUP, "Each group's risk.", required=True)},
 }
 

@@ -1,25 +1,21 @@
 """A study file, read and checked as far as is possible without its data."""
 
 import tomllib
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from dca_surv.disclosure.results import check_at, check_comparisons, refuse_oversized_report
 from dca_surv.errors import InputError
-from dca_surv.formula.parse import parse_formula
-from dca_surv.models.folds import Splitting
-from dca_surv.read.files import file_and_part
 from dca_surv.spec.limits import refuse_over_limit
 from dca_surv.spec.options import OUTCOME, SAMPLING
 from dca_surv.spec.settings import Settings, check_settings
 from dca_surv.spec.thresholds import check_thresholds
 from dca_surv.spec.values import listed, whole_number
+from dca_surv.study.fitted import columns_for_fitting, fitted_column, fitted_models, score_models
 from dca_surv.study.schema import KEYS, MOVE_UP, StudyFile, validated
-
-PATH_KEYS = ("data", "extract", "withdrawn", "scores")
-SCORE_MODELS = ("recalibrated", "with_score")
+from dca_surv.study.source import cohort_outcome, input_files, refuse_swallowed_options
 
 
 @dataclass(frozen=True)
@@ -47,9 +43,7 @@ class Study:
 
     @property
     def inputs(self) -> list[Path]:
-        source = self.file.cohort or self.file
-        named = (path for key in PATH_KEYS for path in listed(getattr(source, key, None)))
-        return [self.path, *(file_and_part(self.located(path))[0] for path in named)]
+        return [self.path, *input_files(self.file, self.path.parent)]
 
 
 def read_study(path: Path) -> Study:
@@ -64,11 +58,6 @@ def read_study(path: Path) -> Study:
         error.file = Path(path.name)
         raise
     return study
-
-
-def fitted_column(model: str, horizon: float | None) -> str:
-    """A name that leaves a column of the data with the model's own name alone."""
-    return f"{model} (cross-fitted{'' if horizon is None else f', horizon {horizon:.10g}'})"
 
 
 def _parsed(path: Path) -> dict[str, Any]:
@@ -92,7 +81,7 @@ def _study(path: Path, file: StudyFile) -> Study:
         raise InputError("Give either `data`, a ready cohort, or [cohort], to build one.")
     shared = file.model_dump(include={*OUTCOME, *SAMPLING})
     if file.cohort:
-        shared |= _cohort_outcome(file)
+        shared |= cohort_outcome(file)
     elif file.event is None:
         raise InputError("`event` is missing. Name the outcome column of `data`.")
     if bool(file.by and file.prevalence) != (file.subgroups is not None):
@@ -112,47 +101,22 @@ def _study(path: Path, file: StudyFile) -> Study:
     refuse_over_limit("risk groups", file.risk_groups or 0, "Pass fewer as `risk_groups`.")
     refuse_over_limit("replicates", file.replicates or 0, "A few thousand are enough.")
     # The score gets credit only for what it adds to a model that was refitted alike.
-    compare = SCORE_MODELS[::-1] if file.compare is None and file.add_score else file.compare
+    compare = score_models(file)[::-1] if file.compare is None and file.add_score else file.compare
     comparisons = check_comparisons(compare, settings)
-    predictors = _predictors(file)
-    _refuse_swallowed_options(file, [*settings.columns, *predictors])
+    predictors = columns_for_fitting(file)
+    refuse_swallowed_options(file, [*settings.columns, *predictors])
     return Study(path, file, shared, risks, settings, at, comparisons, predictors)
-
-
-def _cohort_outcome(file: StudyFile) -> dict[str, Any]:
-    outcome = {"event": "event", "time": "time", "competing": 2, "time_unit": "years"}
-    for key, value in (outcome | {"cause": 1, "no_event": 0}).items():
-        if getattr(file, key) not in (None, value):
-            raise InputError(
-                f"`{key}` follows from [cohort], which gives `time` in years and `event` as 0, 1 "
-                "or 2. Remove it from the top of the file."
-            )
-    if file.horizon is None:
-        raise InputError("`horizon` is missing. Give the years over which the risks apply.")
-    deaths = file.cohort is not None and file.cohort.death
-    return {"event": "event", "time": "time", "competing": 2 if deaths else None}
-
-
-def _refuse_swallowed_options(file: StudyFile, used: Collection[str]) -> None:
-    """Under [cohort.keep], `weights = "w"` would keep a column and silently weight nobody."""
-    keep = file.cohort and file.cohort.keep
-    for name in keep if isinstance(keep, dict) else ():
-        if name in KEYS and name not in used:
-            raise InputError(f"`{name}` is an option, but stands in `keep`. {MOVE_UP}")
 
 
 def _risks(file: StudyFile, horizons: tuple[float, ...]) -> dict[str, Any]:
     given: Mapping[str, Any] = (
         file.risks if isinstance(file.risks, dict) else {name: name for name in listed(file.risks)}
     )
-    formulas = file.cross_fit.models if file.cross_fit else {}
-    for label in [*formulas, *(given if isinstance(file.risks, dict) else [])]:
+    for label in given if isinstance(file.risks, dict) else []:
         if label in KEYS:
             raise InputError(f"`{label}` is an option, but stands among the models. {MOVE_UP}")
     risks = {label: _by_horizon(columns) for label, columns in given.items()}
-    if file.add_score and len(horizons) > 1:
-        raise InputError("[add_score] takes one horizon, that of its `risk`. Run a study for each.")
-    for label in [*(SCORE_MODELS if file.add_score else ()), *formulas]:
+    for label in fitted_models(file, horizons):
         if label in risks:
             raise InputError(f"Two models are named {label!r}. Give each its own label.")
         by_horizon = {horizon: fitted_column(label, horizon) for horizon in horizons}
@@ -169,16 +133,3 @@ def _by_horizon(columns: str | dict[str, str]) -> Any:
         raise InputError(
             'In `risks`, a model\'s columns go by horizon, as in {5 = "c5", "7.5" = "c7"}.'
         ) from None
-
-
-def _predictors(file: StudyFile) -> list[str]:
-    columns = []
-    for section in filter(None, [file.cross_fit, file.add_score]):
-        Splitting(section.folds, section.repeats, file.seed, section.groups)
-    for formula in file.cross_fit.models.values() if file.cross_fit else ():
-        columns += parse_formula(formula).columns
-    if score := file.add_score:
-        columns += [score.risk, *listed(score.score)]
-        adjust = score.adjust
-        columns += parse_formula(adjust).columns if isinstance(adjust, str) else listed(adjust)
-    return columns
