@@ -1,7 +1,7 @@
 """The options of `build_cohort`."""
 
 from dca_surv.spec import kinds
-from dca_surv.spec.kinds import choice
+from dca_surv.spec.kinds import Kind, choice
 from dca_surv.spec.options import Option, Options
 
 COHORT: Options = {
@@ -29,5 +29,16 @@ COHORT: Options = {
     "keep": Option(kinds.RENAMED, "Column to carry over."),
     "date_order": Option(
         choice("day_first", "month_first"), "How to read 01/02/2010, if no date settles it."
+    ),
+}
+# In a study file these stand at the top, since they serve a ready cohort too.
+DERIVED: Options = {
+    "columns": Option(
+        Kind(dict[str, str], 'a table of name = "expression", as in {old = "age >= 65"}'),
+        "New columns, each from those before it.",
+    ),
+    "exclude": Option(
+        Kind(dict[str, str], 'a table of step = "condition", as in {"On statins" = "statin == 1"}'),
+        "Who is not eligible. Each is a step of the flow.",
     ),
 }
