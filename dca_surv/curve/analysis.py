@@ -27,6 +27,9 @@ def decision_curve(
     prevalence: float | Mapping[Hashable, float] | None = None,
     harm: Mapping[str, float | str] | None = None,
     by: str | Iterable[str] | None = None,
+    censoring: str | None = None,
+    cluster: str | None = None,
+    imputation: str | None = None,
     missing: Literal["raise", "drop"] = "raise",
     level: float = 0.95,
 ) -> DecisionCurve:
@@ -54,6 +57,11 @@ def decision_curve(
             `by`, `{group: risk}`.
         harm: `{model: harm per person}`, in true positives; a number or a column.
         by: A column, or several, of subgroups.
+        censoring: What leaving follow-up depends on. A formula such as "age + site" weights people
+            for it, and "independent" never does. By default they are weighted if censoring depends
+            on the risks enough to matter.
+        cluster: A column of each row's family, patient or centre.
+        imputation: A column that numbers stacked imputed copies. Copy 0 is left out.
         missing: "drop" leaves anyone with a missing value out of every model, and counts them.
         level: The confidence level of intervals and bands.
 

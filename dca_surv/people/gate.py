@@ -9,8 +9,10 @@ from numpy.typing import NDArray
 
 from dca_surv.errors import InputError
 from dca_surv.estimate.binned import EVENT
-from dca_surv.estimate.compiled import Flags, Floats
+from dca_surv.estimate.compiled import Flags, Floats, Integers
 from dca_surv.estimate.population import Population
+from dca_surv.formula.parse import parse_formula
+from dca_surv.people.copies import ORIGINAL, cluster_codes, copy_codes
 from dca_surv.people.groups import Groups
 from dca_surv.people.outcome import MISSING, NAME_THE_VALUES, statuses
 from dca_surv.people.precision import tidy_times
@@ -32,6 +34,7 @@ class Totals:
         weight, longest: Their total weight and longest follow-up.
         cases: The weight of those with the event, where a check needs it.
         no_event: The values that were taken for no event.
+        originals: The rows of the incomplete original, among imputed copies.
     """
 
     rows: int = 0
@@ -40,6 +43,7 @@ class Totals:
     cases: float = 0
     longest: float = 0
     no_event: frozenset[Meaning] = frozenset()
+    originals: int = 0
 
     def __add__(self, other: "Totals") -> "Totals":
         sums = (getattr(self, n) + getattr(other, n) for n in ("rows", "people", "weight", "cases"))
@@ -59,6 +63,10 @@ class People:
         kept: Which rows of the table they are; None if all.
         columns: The table's own columns, with all its rows, for the use of formulas.
         index: The table's index, if it is a pandas frame.
+        cluster: A code for each person's cluster.
+        copy: Each row's imputed copy, from 0. The incomplete original is never kept.
+        person: With `copy`, a code that is the same for one person in every copy: their place in
+            it.
     """
 
     status: NDArray[np.int8]
@@ -71,9 +79,27 @@ class People:
     kept: Flags | None
     columns: Columns
     index: Any = None
+    cluster: Integers | None = None
+    copy: Integers | None = None
+    person: Integers | None = None
 
     def __len__(self) -> int:
         return len(self.status)
+
+    @property
+    def copies(self) -> int:
+        return 1 if self.copy is None else int(self.copy.max(initial=0)) + 1
+
+    @property
+    def n(self) -> int:
+        """People, each counted once however many imputed copies there are."""
+        return len(self) // self.copies
+
+    @property
+    def n_dropped(self) -> int:
+        """People whom `missing="drop"` left out of the whole table."""
+        totals = self.totals
+        return (totals.rows - totals.originals - totals.people) // self.copies
 
     @property
     def rows(self) -> NDArray[np.intp]:
@@ -83,20 +109,27 @@ class People:
         """Some of the people, in their order. `totals` stay those of the whole table."""
         kept = np.zeros(self.totals.rows, bool)
         kept[self.rows[who]] = True
-        time, weight = (None if each is None else each[who] for each in (self.time, self.weight))
+        optional = {n: getattr(self, n) for n in ("time", "weight", "cluster", "copy", "person")}
         risks, harms = tuple(r[who] for r in self.risks), {m: h[who] for m, h in self.harms.items()}
-        changes = {"time": time, "weight": weight, "risks": risks, "harms": harms}
-        return replace(self, status=self.status[who], groups=None, kept=kept, **changes)  # type: ignore[arg-type]
+        changes = {name: each[who] for name, each in optional.items() if each is not None}
+        changes |= {"status": self.status[who], "risks": risks, "harms": harms}
+        return replace(self, groups=None, kept=kept, **changes)
 
     def parts(self, settings: Settings) -> dict[Hashable, list["People"]]:
         """Each group, or None for everyone, as its imputed copies: one, if nothing is imputed."""
-        if self.groups is None:
+        if self.groups is None and self.copy is None:
             return {None: [self]}
-        labels = self.groups.labels()
-        members = np.split(
-            np.argsort(labels.codes, kind="stable"), np.bincount(labels.codes).cumsum()
-        )
-        return {level: [self.take(who)] for level, who in zip(labels.levels, members, strict=False)}
+        codes, levels = vars(self.groups.labels()).values() if self.groups else (0, (None,))
+        copies = self.copies
+        codes = np.asarray(codes, np.intp) * copies + (0 if self.copy is None else self.copy)
+        sizes = np.bincount(codes, minlength=len(levels) * copies)
+        if not sizes.all():
+            raise InputError(
+                f"Group {levels[sizes.argmin() // copies]!r} is not in every imputed copy. Merge "
+                "it with another."
+            )
+        members = iter(np.split(np.argsort(codes, kind="stable"), sizes.cumsum()))
+        return {level: [self.take(next(members)) for _ in range(copies)] for level in levels}
 
     def at(self, horizon: float | None, settings: Settings, group: Hashable = None) -> Population:
         """These people, who are one of `parts`, with everything about how they were sampled."""
@@ -104,12 +137,22 @@ class People:
         return Population(self.status, self.time, self.weight, horizon, prevalence)
 
 
+def columns_of(settings: Settings) -> list[str]:
+    """Every column that an analysis reads."""
+    return [*settings.columns, *_censoring_columns(settings)]
+
+
+def _censoring_columns(settings: Settings) -> list[str]:
+    formula = settings.censoring_formula
+    return [] if formula is None else parse_formula(formula).columns
+
+
 def read_people(
     data: Any, settings: Settings, predictors: Sequence[str] = (), others: Iterable[str] = ()
 ) -> People:
     """All of `data`, checked. People need a value of each of `predictors`, but not of `others`."""
     with Table(data) as table:
-        columns = table.read([*settings.columns, *predictors, *others])
+        columns = table.read([*columns_of(settings), *predictors, *others])
         people = check_people(columns, settings, predictors)
         refuse_unusable(people.totals, settings)
     return replace(people, index=table.index)
@@ -118,12 +161,15 @@ def read_people(
 def check_people(columns: Columns, settings: Settings, predictors: Sequence[str] = ()) -> People:
     """Check one batch, value by value."""
     gaps: list[Flags] = []
+    copy = person = cluster = None
+    if settings.imputation is not None:
+        copy, person = copy_codes(columns[settings.imputation])
+        gaps.append(copy == ORIGINAL)
 
-    def note_missing(name: str, where: Flags) -> None:
+    def note_missing(name: str, where: Flags, remedy: str = "Fill them in") -> None:
+        where = where if copy is None else where & (copy != ORIGINAL)
         if settings.missing == "raise":
-            remedy = (
-                "Fill them in, or pass `missing='drop'` to leave those people out of every model."
-            )
+            remedy += ", or pass `missing='drop'` to leave those people out of every model."
             refuse_rows(where, name, "has a missing value", remedy)
         if where.any():
             gaps.append(where)
@@ -148,8 +194,11 @@ def check_people(columns: Columns, settings: Settings, predictors: Sequence[str]
     groups = Groups.of([columns[name] for name in settings.by]) if settings.by else None
     for name in settings.by:
         note_missing(name, columns[name].distinct.codes < 0)
-    for name in predictors:
+    for name in (*predictors, *_censoring_columns(settings)):
         note_missing(name, columns[name].missing)
+    if settings.cluster is not None:
+        cluster = cluster_codes(columns[settings.cluster])
+        note_missing(settings.cluster, cluster < 0, "Give each unrelated person their own value")
     kept = ~np.any(gaps, axis=0) if gaps else None
 
     def staying(values: NDArray[Any], dtype: Any = None) -> NDArray[Any]:
@@ -167,7 +216,13 @@ def check_people(columns: Columns, settings: Settings, predictors: Sequence[str]
         else 0.0,
         0.0 if time is None else float(time.max(initial=0)),
         no_event,
+        0 if copy is None else int(np.count_nonzero(copy == ORIGINAL)),
     )
+    if copy is not None and np.ptp(np.bincount(staying(copy), minlength=copy.max() + 1)):
+        raise InputError(
+            "Missing values leave the imputed copies with different people. Impute those too, or "
+            "remove those people from every copy."
+        )
     return People(
         status,
         time,
@@ -178,6 +233,8 @@ def check_people(columns: Columns, settings: Settings, predictors: Sequence[str]
         totals,
         kept,
         columns,
+        None,
+        *(None if each is None else staying(each) for each in (cluster, copy, person)),
     )
 
 

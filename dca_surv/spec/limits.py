@@ -7,6 +7,7 @@ LIMITS = {
     "models": 10_000,
     "horizons": 50,
     "groups": 1_000,
+    "imputed copies": 1_000,
     "risk groups": 100,
     "result rows": 5_000_000,
     "replicates": 100_000,

@@ -39,6 +39,15 @@ SAMPLING: Options = {
         choice("raise", "drop"), "Stop at a missing value, or drop and count those people.", "raise"
     ),
 }
+DESIGN: Options = {
+    "censoring": Option(
+        kinds.TEXT,
+        "What censoring depends on: a formula such as 'age + site', or 'independent'. By default "
+        "it is checked against the risks.",
+    ),
+    "cluster": Option(kinds.COLUMN, "Column of each row's family, patient or centre."),
+    "imputation": Option(kinds.COLUMN, "Column that numbers the stacked imputed copies."),
+}
 CURVE: Options = {
     "risks": Option(
         kinds.RISKS,
@@ -50,6 +59,7 @@ CURVE: Options = {
     **OUTCOME,
     "thresholds": Option(kinds.GRID, "0.05,0.1 or START:STOP:STEP; 0.01:0.99:0.01 by default."),
     **SAMPLING,
+    **DESIGN,
     "harm": Option(kinds.HARMS, "Harm per person: a number or a column."),
     "by": Option(kinds.COLUMNS, "Subgroup column."),
     "level": Option(kinds.NUMBER, "Confidence level.", 0.95),

@@ -13,6 +13,7 @@ from dca_surv.spec.thresholds import check_thresholds
 from dca_surv.spec.values import column_name, listed, number, share
 
 REFERENCES = ("treat_all", "treat_none")
+INDEPENDENT = "independent"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,6 +65,7 @@ class Settings(Sampling, Outcome):
 
     Attributes:
         risks: For each model, its risk column at each horizon.
+        censoring: `INDEPENDENT`, a formula, or None to check it against the risks.
         thresholds: Sorted and distinct, without the rounding error of `np.arange`.
         harm: For each model that has one, a harm per person or a column of them.
     """
@@ -73,12 +75,19 @@ class Settings(Sampling, Outcome):
     harm: Mapping[str, float | str]
     by: tuple[str, ...]
     level: float
+    censoring: str | None = None
+    cluster: str | None = None
+    imputation: str | None = None
 
     @property
     def columns(self) -> list[str]:
-        """Every column to read."""
-        others = self.time, self.weights, *self.harm_columns.values()
+        """Every column to read, but for a censoring formula's: see `people.gate.columns_of`."""
+        others = self.time, self.weights, self.cluster, self.imputation, *self.harm_columns.values()
         return [self.event, *self.by, *self.risk_columns, *(n for n in others if n is not None)]
+
+    @property
+    def censoring_formula(self) -> str | None:
+        return None if self.censoring == INDEPENDENT else self.censoring
 
     @property
     def strategies(self) -> list[str]:
@@ -124,7 +133,7 @@ def check_settings(given: Mapping[str, Any]) -> Settings:
     Without the key `risks`, there are no models.
     """
     options = {name: given.get(name, option.default) for name, option in CURVE.items()}
-    time, weights, missing = options["time"], options["weights"], options["missing"]
+    time, missing = options["time"], options["missing"]
     if (time is None) != (options["horizon"] is None):
         raise InputError(
             "`time` and `horizon` go together: pass both for a time-to-event outcome, "
@@ -135,12 +144,16 @@ def check_settings(given: Mapping[str, Any]) -> Settings:
     horizons = _horizons(options["horizon"])
     models = _models(given["risks"], horizons) if "risks" in given else {}
     groups = tuple(dict.fromkeys(column_name(name, "by") for name in listed(options["by"])))
+
+    def column(option: str) -> str | None:
+        return None if options[option] is None else column_name(options[option], option)
+
     settings = Settings(
         event=column_name(options["event"], "event"),
-        time=None if time is None else column_name(time, "time"),
+        time=column("time"),
         horizons=horizons,
         **_event_values(options["cause"], options["competing"], options["no_event"]),
-        weights=None if weights is None else column_name(weights, "weights"),
+        weights=column("weights"),
         prevalence=_prevalence(options["prevalence"], time is not None, bool(groups)),
         missing=missing,
         risks=models,
@@ -148,9 +161,25 @@ def check_settings(given: Mapping[str, Any]) -> Settings:
         harm=_harm(options["harm"], models),
         by=groups,
         level=share(options["level"], "level"),
+        censoring=_censoring(options["censoring"], time is not None),
+        cluster=column("cluster"),
+        imputation=column("imputation"),
     )
     settings.refuse_oversized_result(groups=1)
     return settings
+
+
+def _censoring(censoring: Any, timed: bool) -> str | None:
+    if censoring is not None and not (isinstance(censoring, str) and censoring.strip()):
+        raise InputError(
+            "`censoring` takes a formula of what censoring depends on, such as 'age + site', or "
+            "'independent'."
+        )
+    if censoring not in (None, INDEPENDENT) and not timed:
+        raise InputError(
+            "A binary outcome has no `censoring`. Leave it out, or pass `time` and `horizon`."
+        )
+    return censoring
 
 
 def _horizons(horizon: Any) -> tuple[float, ...]:
