@@ -1,168 +1,172 @@
-"""A formula's columns of numbers, with every constant learned from the training rows."""
+"""A formula's columns of numbers, with every constant learned from the training people."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from functools import reduce
+from itertools import product
 from math import prod
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dca_surv.errors import InputError
-from dca_surv.estimate.compiled import Flags, Floats
-from dca_surv.formula.parse import MOST_COLUMNS, Factor, Formula
-from dca_surv.formula.transforms import BASES, CATEGORY, POINTWISE
-from dca_surv.read.column import Column
+from dca_surv.estimate.compiled import Flags, Floats, Integers
+from dca_surv.formula.learned import Learned, basis_constants, usual
+from dca_surv.formula.parse import MOST_COLUMNS, Factor, Formula, Term
+from dca_surv.formula.transforms import BASES, SPLINE
+from dca_surv.formula.values import codes_among, codes_and_levels, is_category, numbers
 from dca_surv.read.faults import refuse_rows
 from dca_surv.read.table import Columns
 
-_MOST_LEVELS = 100
-# A column adds nothing if earlier columns leave less than this share of its variance.
-_REDUNDANT = 1e-11
+Levels: TypeAlias = Mapping[Factor, Sequence[str]]
+Constants: TypeAlias = Mapping[Factor, Learned]
+
+
+@dataclass(frozen=True)
+class Predictor:
+    """One row of a matrix: the product of one part, a level or a basis column, of each factor."""
+
+    name: str
+    term: Term
+    parts: tuple[int, ...]
+
+    @property
+    def columns(self) -> str:
+        return ":".join(factor.column for factor in self.term)
+
+
+def predictors(formula: Formula, levels: Levels, constants: Constants) -> list[Predictor]:
+    """As in R, a category's first level is the reference, where the formula has the rest of the
+    term on its own."""
+    margins = {frozenset(term) for term in (*formula.terms, ())}
+
+    def parts(factor: Factor, term: Term) -> list[tuple[int, str]]:
+        if factor in levels:
+            named = [(at, f"{factor}[{level}]") for at, level in enumerate(levels[factor])]
+            return named[len(named) > 1 and frozenset(term) - {factor} in margins :]
+        size = factor.size
+        if factor.expansion == SPLINE:  # tied knots count once
+            size = max(len(constants[factor].knots) - 1, 1)
+        return [(at, f"{factor}[{at + 1}]" if size > 1 else str(factor)) for at in range(size)]
+
+    choices = {term: [parts(factor, term) for factor in term] for term in formula.terms}
+    width = sum(prod(map(len, each)) for each in choices.values())
+    if width > MOST_COLUMNS:
+        raise InputError(
+            f"A formula expands to {width:,} columns, and the limit is {MOST_COLUMNS}. Use "
+            "fewer interactions, or merge categories."
+        )
+    return [
+        Predictor(":".join(name for _, name in chosen), term, tuple(at for at, _ in chosen))
+        for term, each in choices.items()
+        for chosen in product(*each)
+    ]
 
 
 class Design:
-    """The part of a formula's work that learns nothing, done once for all folds."""
+    """The values that a formula reads, checked once for all folds.
 
-    def __init__(self, formula: Formula, columns: Columns, uncorrelated: bool) -> None:
-        """Making columns `uncorrelated` changes a penalised model or a tree, but a plain
-        regression only converges more surely."""
-        self.terms, self.uncorrelated = formula.terms, uncorrelated
-        self.numbers: dict[Factor, Floats] = {}
-        self.codes: dict[Factor, NDArray[np.intp]] = {}
+    Attributes:
+        values: Each factor's numbers, NaN if missing; or its index in `levels`, -1 if missing.
+        levels: The categories of each factor that has them.
+    """
+
+    def __init__(
+        self, formula: Formula, columns: Columns, kept: Flags | None, levels: Levels | None = None
+    ) -> None:
+        """Of the rows that are `kept`, or all. Pass the `levels` of a model that is fitted."""
+        self.formula, self._kept = formula, kept
+        self.values: dict[Factor, NDArray[Any]] = {}
+        self.levels = dict(levels or {})
         for factor in formula.factors:
             column = columns[factor.column]
-            if _is_category(factor, column):
-                self.codes[factor] = _codes(column)
+            if levels is None and is_category(factor, column):
+                self.values[factor], self.levels[factor] = codes_and_levels(column, kept)
+            elif factor in self.levels:
+                self.values[factor] = codes_among(column, self.levels[factor])
             else:
-                self.numbers[factor] = _numbers(factor, column)
-        sizes = {factor: int(codes.max()) + 1 for factor, codes in self.codes.items()}
-        width = sum(prod(sizes.get(factor, factor.size) for factor in term) for term in self.terms)
-        if width > MOST_COLUMNS:
-            raise InputError(
-                f"A formula expands to {width:,} columns, and the limit is {MOST_COLUMNS}. Use "
-                "fewer interactions, or merge categories."
+                self.values[factor] = numbers(factor, column, kept)
+        self.people = len(self.values[factor])
+        gaps = {f: v < 0 if f in self.levels else np.isnan(v) for f, v in self.values.items()}
+        self._gaps = {factor: where for factor, where in gaps.items() if where.any()}
+
+    def learn(self, training: Flags | None = None, public: bool = False) -> Constants:
+        """From everyone by default. A missing value is filled in, so refuse any that should not be.
+
+        `public` constants are fit to be published, and fill in a column that has no gaps here too.
+        """
+        who = np.ones(self.people, bool) if training is None else training
+        constants = dict.fromkeys(self.values, Learned())
+        for factor in self.values if public else self._gaps:
+            known = self.values[factor][who & ~self._gaps.get(factor, np.False_)]
+            if not len(known):
+                raise InputError(
+                    f"Column {factor.column!r} has no value to fill its gaps from. Leave it out.",
+                    column=factor.column,
+                )
+            constants[factor] = Learned(usual(known, public))
+        for factor in self.values:
+            if factor.expansion in BASES:
+                own, *others = (self._filled(f, constants)[who] for f in (factor, *factor.on))
+                fill = constants[factor].fill
+                constants[factor] = basis_constants(factor, own, others, fill, public)
+        return constants
+
+    def predictors(self, constants: Constants) -> list[Predictor]:
+        return predictors(self.formula, self.levels, constants)
+
+    def rows(self, constants: Constants) -> Iterator[Floats]:
+        """Each of `predictors` in turn, for everyone."""
+        term: Term = ()
+        for predictor in self.predictors(constants):
+            if predictor.term != term:
+                term = predictor.term
+                expanded = [self._expanded(factor, constants) for factor in term]
+            chosen = zip(term, expanded, predictor.parts, strict=True)
+            yield reduce(
+                np.multiply,
+                (each == at if f in self.levels else each[at] for f, each, at in chosen),
             )
 
-    def check_levels(self, training: NDArray[np.intp], held_out: NDArray[np.intp]) -> None:
-        """Refuse a category about which a fold's model could know nothing."""
-        for factor, codes in self.codes.items():
-            seen = np.bincount(codes[training], minlength=codes.max() + 1) > 0
-            unseen = np.zeros(len(codes), bool)
-            unseen[held_out] = ~seen[codes[held_out]]
-            fault = "has a category that is in one fold only, so that no model can learn its risk,"
-            remedy = "Merge rare categories, or leave the column out."
-            refuse_rows(unseen, factor.column, fault, remedy)
+    def matrix(self, constants: Constants, intercept: bool = False) -> Floats:
+        """[predictor, person], after a row of ones for any `intercept`."""
+        matrix = np.empty((intercept + len(self.predictors(constants)), self.people))
+        matrix[:intercept] = 1
+        for at, values in enumerate(self.rows(constants), intercept):
+            matrix[at] = values
+        return matrix
 
-    def matrices(
-        self, training: NDArray[np.intp], held_out: NDArray[np.intp], kinds: Sequence[Flags] = ()
-    ) -> tuple[Floats, Floats, list[str]]:
-        """Standardised, linearly independent columns for the training and the held-out rows.
+    def stratum(self, constants: Constants) -> Integers | None:
+        """Each person's combination of the levels in `strata()`, the last varying fastest."""
+        if not self.formula.strata:
+            return None
+        codes = [self._filled(factor, constants) for factor in self.formula.strata]
+        return np.ravel_multi_index(codes, [len(self.levels[f]) for f in self.formula.strata])
 
-        Also the terms with values that one of the `kinds` of training rows, such as the events,
-        never has. Their coefficients can be infinite, which a library may not report.
-        """
-        rows, size = np.append(training, held_out), len(training)
-        expanded = {
-            factor: [codes[rows] == level for level in range(codes.max(), -1, -1)]
-            for factor, codes in self.codes.items()
-        } | {factor: _expand(factor, values[rows], size) for factor, values in self.numbers.items()}
-        # Every level gets a column, which is right with or without the main effects of an
-        # interaction. The redundant ones go below.
-        columns = [(term, column) for term in self.terms for column in _product(term, expanded)]
-        varying = [(term, column) for term, column in columns if _varies(column[:size])]
-        if not varying:
-            raise InputError("A formula's columns are constant in a fold. Use columns that vary.")
-        matrix = np.array([column for _, column in varying], float)
-        matrix -= matrix[:, :size].mean(axis=1, keepdims=True)
-        products = matrix[:, :size] @ matrix[:, :size].T / size
-        spread = np.sqrt(np.diag(products))
-        matrix /= spread[:, None]
-        correlations = products / np.outer(spread, spread)
-        kept = _independent(correlations)
-        matrix = matrix[kept]
+    def refuse(self, who: Flags, column: str, fault: str, remedy: str) -> None:
+        """If any of these people is marked, with the table's own row numbers."""
+        rows = who
+        if self._kept is not None:
+            rows = self._kept.copy()
+            rows[self._kept] = who
+        refuse_rows(rows, column, fault, remedy)
 
-        terms = []
-        for people in map(np.flatnonzero, kinds):
-            terms += [term for term, each in columns if not _varies(each[people]) and _varies(each)]
-            # Some cells of an interaction of 0/1 numbers show only as a combination of columns.
-            distinct = _independent(np.atleast_2d(np.cov(matrix[:, people], bias=True)))
-            terms += [varying[i][0] for i in np.delete(kept, distinct) if len(varying[i][0]) > 1]
-        if self.uncorrelated:
-            matrix = np.linalg.inv(np.linalg.cholesky(correlations[np.ix_(kept, kept)])) @ matrix
-        names = [":".join(factor.column for factor in term) for term in terms]
-        return matrix[:, :size].T, matrix[:, size:].T, names
+    def _filled(self, factor: Factor, constants: Constants) -> NDArray[Any]:
+        values, fill = self.values[factor], constants[factor].fill
+        if factor not in self._gaps:
+            return values
+        if fill is None:
+            remedy = "Fill them in, leave those people out, or fit with `missing='impute'`."
+            self.refuse(self._gaps[factor], factor.column, "has a missing value", remedy)
+        return np.where(self._gaps[factor], values.dtype.type(fill), values)
 
-
-def _varies(column: Floats) -> bool:
-    return bool(column.min() < column.max())
-
-
-def _is_category(factor: Factor, column: Column) -> bool:
-    if column.is_dates:
-        raise InputError(
-            f"Column {factor.column!r} holds dates. Convert it to a number first.",
-            column=factor.column,
-        )
-    if factor.expansion == CATEGORY or column.is_number:
-        return factor.expansion == CATEGORY
-    if column.is_measurement:
-        column.numbers  # noqa: B018  (names any text among them)
-        raise InputError(
-            f"Column {column.name!r} holds numbers as text. Convert it to numbers, or put it in "
-            "C() if its values are categories.",
-            column=column.name,
-        )
-    if factor.expansion or factor.pointwise:
-        raise InputError(
-            f"Column {factor.column!r} holds text or categories, but a formula transforms it as "
-            "a number. Convert it to numbers, or use it plain.",
-            column=factor.column,
-        )
-    return True
-
-
-def _codes(column: Column) -> NDArray[np.intp]:
-    codes, levels = vars(column.labels()).values()
-    if len(levels) > _MOST_LEVELS:
-        raise InputError(
-            f"Column {column.name!r} has {len(levels):,} categories, and the limit is "
-            f"{_MOST_LEVELS}. Merge them, or use the column as a number.",
-            column=column.name,
-        )
-    return np.asarray(codes)
-
-
-def _numbers(factor: Factor, column: Column) -> Floats:
-    values: Floats = column.numbers.astype(float)
-    refuse_rows(np.isinf(values), column.name, "has an infinite value", "Correct those rows.")
-    known = ~np.isnan(values)
-    for name in factor.pointwise:
-        with np.errstate(all="ignore"):
-            values = POINTWISE[name].apply(values)
-        remedy = f"It needs values {POINTWISE[name].domain}: rescale or clip the column."
-        fault = f"has a value that {name}() cannot take"
-        refuse_rows(known & ~np.isfinite(values), column.name, fault, remedy)
-    return values
-
-
-def _expand(factor: Factor, values: Floats, training_size: int) -> list[Floats]:
-    if factor.expansion is None:
-        return [values]
-    return BASES[factor.expansion].expand(values, values[:training_size], factor.size)
-
-
-def _product(term: tuple[Factor, ...], expanded: Mapping[Factor, list[Floats]]) -> list[Floats]:
-    return reduce(
-        lambda left, right: [one * other for one in left for other in right],
-        (expanded[factor] for factor in term),
-    )
-
-
-def _independent(correlations: Floats) -> list[int]:
-    """The columns that are not combinations of earlier ones."""
-    residual, kept = correlations.copy(), []
-    for column in range(len(residual)):
-        if residual[column, column] > _REDUNDANT:
-            kept.append(column)
-            residual -= np.outer(residual[column], residual[column]) / residual[column, column]
-    return kept
+    def _expanded(self, factor: Factor, constants: Constants) -> Any:
+        values, learned = self._filled(factor, constants), constants[factor]
+        if factor.expansion not in BASES:
+            return values if factor in self.levels else [values]
+        for other, slope in zip(factor.on, learned.slopes, strict=True):
+            values = values - slope * self._filled(other, constants)
+        knots = (np.array(learned.knots) - learned.mean) / learned.sd
+        standard = (values - learned.mean) / learned.sd
+        return BASES[factor.expansion].expand(standard, factor.size, knots)

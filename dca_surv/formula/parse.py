@@ -5,40 +5,58 @@ product     = interaction ("*" interaction)*
 interaction = atom (":" atom)*
 atom        = "(" sum ")" | factor
 factor      = column | transform "(" factor ["," [keyword "="] number] ")"
+            | "residual" "(" factor ("," factor)+ ")"
 """
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NoReturn
 
 from dca_surv.errors import InputError
-from dca_surv.formula.transforms import BASES, CATEGORY, POINTWISE
+from dca_surv.formula.transforms import BASES, CATEGORY, POINTWISE, RESIDUAL, STRATA
 
 MOST_COLUMNS = 500
 _MOST_CHARACTERS = 20_000
 _DEEPEST_BRACKETS = 20
-_NAME = r"`(?:[^`]|``)+`|[^\W\d][\w.]*"
+_PLAIN_NAME = r"[^\W\d][\w.]*"
+_NAME = rf"`(?:[^`]|``)+`|{_PLAIN_NAME}"
 _TOKEN = re.compile(rf"{_NAME}|\d[\w.]*|\*\*|\S")
 _ALLOWED = (
     "A formula joins columns with +, : and *, and may use "
-    + ", ".join(f"{name}(x)" for name in [*POINTWISE, CATEGORY])
+    + ", ".join(f"{name}(x)" for name in [*POINTWISE, CATEGORY, STRATA])
     + "".join(
         f", {name}(x, {basis.keyword}={basis.default})" if basis.keyword else f", {name}(x)"
         for name, basis in BASES.items()
+        if name != RESIDUAL
     )
-    + ". Put an unusual column name in backticks, and leave the outcome out."
+    + f", {RESIDUAL}(x, a, b). Put an unusual column name in backticks, and leave the outcome out."
 )
 
 
 @dataclass(frozen=True)
 class Factor:
-    """A column, the pointwise transforms on it from the inside out, then a basis or `C`."""
+    """A column, the pointwise transforms on it from the inside out, then a basis, `C` or `strata`.
+
+    Attributes:
+        on: For a residual, what the column is regressed on.
+        is_number: Whether it must be one, though nothing transforms it.
+    """
 
     column: str
     pointwise: tuple[str, ...] = ()
     expansion: str | None = None
     size: int = 1
+    on: tuple["Factor", ...] = ()
+    is_number: bool = field(default=False, compare=False)
+
+    def __str__(self) -> str:
+        text = self.column if re.fullmatch(_PLAIN_NAME, self.column) else quoted(self.column)
+        for name in self.pointwise:
+            text = f"{name}({text})"
+        sized = self.expansion in BASES and self.size != BASES[self.expansion].default
+        arguments = ", ".join([text, *map(str, self.on), *[str(self.size)] * sized])
+        return f"{self.expansion}({arguments})" if self.expansion else text
 
 
 Term = tuple[Factor, ...]
@@ -46,13 +64,18 @@ Term = tuple[Factor, ...]
 
 @dataclass(frozen=True)
 class Formula:
-    """A sum of terms, each a product of factors."""
+    """A sum of terms, each a product of factors; and the factors that split the baseline."""
 
     terms: tuple[Term, ...]
+    strata: tuple[Factor, ...] = ()
+
+    def __str__(self) -> str:
+        return " + ".join(":".join(map(str, term)) for term in (*self.terms, *zip(self.strata)))
 
     @property
     def factors(self) -> list[Factor]:
-        return list(dict.fromkeys(factor for term in self.terms for factor in term))
+        own = [factor for term in (*self.terms, self.strata) for factor in term]
+        return list(dict.fromkeys([*(other for factor in own for other in factor.on), *own]))
 
     @property
     def columns(self) -> list[str]:
@@ -68,7 +91,11 @@ def parse_formula(text: str) -> Formula:
     parser = _Parser(text)
     terms = parser.sum()
     parser.expect("")
-    return Formula(tuple(sorted(terms, key=len)))
+    strata = [term for term in terms if any(factor.expansion == STRATA for factor in term)]
+    if any(len(term) > 1 for term in strata):
+        parser.refuse(f"has {STRATA}() in an interaction, where C() is needed")
+    others = sorted((term for term in terms if term not in strata), key=len)
+    return Formula(tuple(others), tuple(factor for (factor,) in strata))
 
 
 def quoted(column: str) -> str:
@@ -145,15 +172,19 @@ class _Parser:
         name = self.tokens.pop()
         if not self.take("("):
             return Factor(name[1:-1].replace("``", "`") if name[0] == "`" else name)
-        if name not in (*POINTWISE, *BASES, CATEGORY):
+        if name not in (*POINTWISE, *BASES, CATEGORY, STRATA):
             self.refuse(f"uses {name}(), which is not a listed transform")
         inner = self.factor()
-        if inner.expansion or (name == CATEGORY and inner.pointwise):
+        if inner.expansion or (name in (CATEGORY, STRATA) and inner.pointwise):
             self.refuse(f"applies {name}() to {inner.expansion or inner.pointwise[-1]}()")
         if name in POINTWISE:
             factor = replace(inner, pointwise=(*inner.pointwise, name))
         else:
             factor = replace(inner, expansion=name, size=self.size(name) if name in BASES else 1)
+        while name == RESIDUAL and self.take(","):
+            factor = replace(factor, on=(*factor.on, replace(self.factor(), is_number=True)))
+        if name == RESIDUAL and (not factor.on or any(other.expansion for other in factor.on)):
+            self.refuse(f"needs columns of numbers after the first in {RESIDUAL}()")
         self.expect(")")
         return factor
 

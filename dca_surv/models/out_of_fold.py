@@ -19,7 +19,7 @@ from dca_surv.models.fitting import Target
 from dca_surv.models.folds import Indexes, Splitting
 from dca_surv.models.hazards import check_follow_up
 from dca_surv.models.predict import checked
-from dca_surv.models.predictors import predictor_frame
+from dca_surv.models.predictors import predictor_frame, standardised
 from dca_surv.models.recipes import Recipe, held_out_risk
 from dca_surv.people.gate import People, read_people
 from dca_surv.progress import track
@@ -56,29 +56,23 @@ def out_of_fold_risks(
     people = read_people(data, settings, needed, [*every, *listed(splitting.groups)])
     folds = list(_folds(people, settings, splitting))
     designs = {
-        label: Design(recipe.formula, people.columns, uncorrelated=recipe.estimator is None)
+        label: Design(recipe.formula, people.columns, None)
         for label, recipe in recipes.items()
         if recipe.formula
     }
     for fold in folds:
         _check_training(fold.event)
-        for design in designs.values():
-            design.check_levels(fold.training, fold.held_out)
 
     totals = {label: np.zeros(people.totals.rows) for label in recipes}
     doubts: dict[str, str] = {}
     for fold in track(folds, "Cross-fitting"):
-        happened = fold.event.happened
-        kinds = [happened] if settings.horizons else [happened, ~happened]
+        learners = np.isin(np.arange(people.totals.rows), fold.training)
         for label, recipe in recipes.items():
             if label in designs:
-                *matrices, terms = designs[label].matrices(fold.training, fold.held_out, kinds)
-                training, held_out = (pd.DataFrame(each).add_prefix("x") for each in matrices)
-                if terms:
-                    doubts[label] = _UNSUPPORTED.format(terms[0])
+                columns = standardised(designs[label], learners)
             else:
                 columns = predictor_frame(people.columns[name] for name in recipe.columns)
-                training, held_out = columns.iloc[fold.training], columns.iloc[fold.held_out]
+            training, held_out = columns.iloc[fold.training], columns.iloc[fold.held_out]
             with _fitting(label, doubts):
                 totals[label][fold.held_out] += held_out_risk(
                     recipe, training, held_out, fold.event, fold.competing, splitting.seed

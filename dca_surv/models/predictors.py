@@ -5,11 +5,29 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
+from dca_surv.errors import InputError
+from dca_surv.estimate.compiled import Flags
+from dca_surv.estimate.newton import independent
+from dca_surv.formula.design import Design
 from dca_surv.read.column import Column
 
 
 def predictor_frame(columns: Iterable[Column]) -> pd.DataFrame:
     return pd.DataFrame({column.name: _predictor(column) for column in columns}, copy=False)
+
+
+def standardised(design: Design, training: Flags) -> pd.DataFrame:
+    """A formula's columns for everyone, less any that are redundant among the `training` people."""
+    matrix = design.matrix(design.learn(training))
+    matrix = matrix[np.ptp(matrix[:, training], axis=1) > 0]
+    if not len(matrix):
+        raise InputError(
+            f"The columns of {str(design.formula)!r} are constant. Use some that vary."
+        )
+    matrix -= matrix[:, training].mean(axis=1, keepdims=True)
+    products = np.atleast_2d(np.cov(matrix[:, training], bias=True))
+    used = independent(products, np.diag(products))
+    return pd.DataFrame(matrix[used].T / np.sqrt(np.diag(products)[used])).add_prefix("x")
 
 
 def _predictor(column: Column) -> object:

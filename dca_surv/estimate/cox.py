@@ -1,0 +1,154 @@
+"""Cox regression with weights and strata. Ties are Efron's, in the coefficients and the baseline.
+
+Of d tied events, the k-th (from 0) sees a risk set that has lost k/d of each of the d people, and
+carries their mean weight, as in R's survival. Nobody is sorted: a person's `step` is the last event
+time at which they are at risk, and a risk set is a sum over steps.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dca_surv.estimate.compiled import Flags, Floats, Integers, kernel
+from dca_surv.estimate.newton import LARGEST_LINEAR, Fit, maximise
+
+Indexes = NDArray[np.intp]
+
+
+@dataclass(frozen=True)
+class Steps:
+    """The event times of each stratum in turn. Each stratum starts with an empty step at -inf.
+
+    Attributes:
+        times: Of each step.
+        strata: Each stratum's steps.
+        step: Each person's last step at risk.
+        events: The people with an event, in the order of their steps.
+    """
+
+    times: Floats
+    strata: list[slice]
+    step: Indexes
+    events: Indexes
+
+    @staticmethod
+    def of(
+        time: Floats, event: Flags, stratum: Integers | None = None, first: Flags | None = None
+    ) -> "Steps":
+        """`stratum` counts from 0. People who leave `first` are not at risk at their own time."""
+        members: list[Indexes | slice] = [slice(None)]
+        if stratum is not None:
+            ends = np.bincount(stratum).cumsum()[:-1]
+            members = [*np.split(np.argsort(stratum, kind="stable"), ends)]
+        until = time if first is None else np.where(first, np.nextafter(time, -np.inf), time)
+        step, times, bounds = np.empty(len(time), np.intp), [], [0]
+        for who in members:
+            times.append(np.append(-np.inf, np.unique(time[who][event[who]])))
+            step[who] = bounds[-1] + np.searchsorted(times[-1], until[who], side="right") - 1
+            bounds.append(bounds[-1] + len(times[-1]))
+        events = np.flatnonzero(event)
+        events = events[np.argsort(step[events], kind="stable")]
+        return Steps(
+            np.concatenate(times), [slice(*each) for each in pairwise(bounds)], step, events
+        )
+
+    def cumulative(self, values: Floats, backwards: bool = False) -> Floats:
+        """Running sums along the last axis, which is the steps, within each stratum."""
+        sums, order = np.empty_like(values), -1 if backwards else 1
+        for each in self.strata:
+            sums[..., each] = values[..., each][..., ::order].cumsum(axis=-1)[..., ::order]
+        return sums
+
+
+class RiskSets:
+    """Steps with weights. Someone who weighs 0 is left out, and still gets a linear predictor."""
+
+    def __init__(self, steps: Steps, weight: Floats, efron: bool = True) -> None:
+        """Without `efron`, ties are Breslow's."""
+        self.steps, self.weight = steps, weight
+        self.events = steps.events[weight[steps.events] > 0]
+        self.at = steps.step[self.events]
+        tied = np.bincount(self.at, minlength=len(steps.times))
+        rank = np.arange(len(self.at)) - (tied.cumsum() - tied)[self.at]
+        self.tied = tied[self.at]
+        self.gone = efron * rank / self.tied
+        self.mean_weight = self.by_step(weight[self.events])[self.at] / self.tied
+
+    def by_step(self, of_events: Floats) -> Floats:
+        return np.bincount(self.at, of_events, len(self.steps.times)).astype(float, copy=False)
+
+    def fit(self, matrix: Floats, start: Floats | None = None) -> Fit:
+        """`matrix` is [predictor, person], centred. The fit's `likelihood` is a `Cox`."""
+        return maximise(partial(Cox, self), matrix, self.weight > 0, start)
+
+
+class Cox:
+    """A `newton.Likelihood`: the partial likelihood.
+
+    Attributes:
+        hazard: The baseline's jump at each step, for a linear predictor of 0.
+    """
+
+    def __init__(self, sets: RiskSets, linear: Floats) -> None:
+        self.sets, steps, events = sets, sets.steps, sets.events
+        linear = linear.clip(-LARGEST_LINEAR, LARGEST_LINEAR)
+        self.risk = sets.weight * np.exp(linear)
+        leaving = np.bincount(steps.step, self.risk, len(steps.times)).astype(float, copy=False)
+        at_risk, failing = (
+            steps.cumulative(leaving, backwards=True),
+            sets.by_step(self.risk[events]),
+        )
+        self.at_risk = at_risk[sets.at] - sets.gone * failing[sets.at]  # as each event sees it
+        self.jump = sets.mean_weight / self.at_risk
+        self.hazard = sets.by_step(self.jump)
+        self.value = float(
+            sets.weight[events] @ linear[events] - sets.mean_weight @ np.log(self.at_risk)
+        )
+        # Each person's expected events. One who is among the tied is spared part of their step.
+        self.curvature: Floats = self.risk * steps.cumulative(self.hazard).take(steps.step)
+        self.curvature[events] -= self.risk[events] * sets.by_step(self.jump * sets.gone)[sets.at]
+        self.slope: Floats = -self.curvature
+        self.slope[events] += sets.weight[events]
+
+    def means(self, matrix: Floats) -> Floats:
+        """[predictor, event]: the risk-weighted mean of the risk set, as each event sees it."""
+        sets, steps = self.sets, self.sets.steps
+        leaving = _sums(matrix, self.risk, steps.step, len(steps.times))
+        sums = steps.cumulative(leaving, backwards=True).take(sets.at, axis=1)
+        if sets.gone.any():
+            own = matrix.take(sets.events, axis=1)
+            failing = _sums(own, self.risk[sets.events], sets.at, len(steps.times))
+            sums -= sets.gone * failing.take(sets.at, axis=1)
+        sums /= self.at_risk
+        return sums
+
+    def explained(self, matrix: Floats) -> Floats:
+        means = self.means(matrix)
+        means *= np.sqrt(self.sets.mean_weight)
+        return means @ means.T
+
+    def scores(self, matrix: Floats) -> Floats:
+        sets, steps, events = self.sets, self.sets.steps, self.sets.events
+        scores = matrix * self.slope
+        for score, means in zip(scores, self.means(matrix), strict=True):
+            score += self.risk * steps.cumulative(sets.by_step(self.jump * means))[steps.step]
+            spared = sets.by_step(self.jump * sets.gone * means)[sets.at]
+            typical = sets.by_step(means / sets.tied)[sets.at]
+            score[events] -= self.risk[events] * spared + sets.weight[events] * typical
+        return scores
+
+
+def _sums(matrix: Floats, weight: Floats, step: Indexes, steps: int) -> Floats:
+    sums = np.zeros((len(matrix), steps))
+    _add_by_step(np.ascontiguousarray(matrix), weight, step.view(np.uintp), sums)
+    return sums
+
+
+@kernel
+def _add_by_step(matrix: Floats, weight: Floats, step: Integers, sums: Floats) -> None:
+    for predictor in range(len(matrix)):
+        for person in range(len(step)):
+            sums[predictor, step[person]] += matrix[predictor, person] * weight[person]

@@ -1,0 +1,79 @@
+"""A column as a formula reads it: numbers or categories."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from dca_surv.errors import InputError
+from dca_surv.estimate.compiled import Flags, Floats, Integers
+from dca_surv.formula.parse import Factor
+from dca_surv.formula.transforms import CATEGORY, POINTWISE, STRATA
+from dca_surv.read.column import Column
+from dca_surv.read.faults import refuse_rows
+from dca_surv.read.labels import meaning_of
+from dca_surv.read.names import quoted_few
+
+MOST_LEVELS = 100
+
+
+def is_category(factor: Factor, column: Column) -> bool:
+    if column.is_dates:
+        raise InputError(
+            f"Column {factor.column!r} holds dates. Convert it to a number first.",
+            column=factor.column,
+        )
+    if factor.expansion in (CATEGORY, STRATA) or column.is_number:
+        return factor.expansion in (CATEGORY, STRATA)
+    if column.is_measurement:
+        column.numbers  # noqa: B018  (names any text among them)
+        raise InputError(
+            f"Column {column.name!r} holds numbers as text. Convert it to numbers, or put it in "
+            "C() if its values are categories.",
+            column=column.name,
+        )
+    if factor.expansion or factor.pointwise or factor.is_number:
+        raise InputError(
+            f"Column {factor.column!r} holds text or categories, but a formula transforms it as "
+            "a number. Convert it to numbers, or use it plain.",
+            column=factor.column,
+        )
+    return True
+
+
+def codes_and_levels(column: Column, kept: Flags | None) -> tuple[Integers, Sequence[str]]:
+    labels = column.labels(kept)
+    if len(labels.levels) > MOST_LEVELS:
+        raise InputError(
+            f"Column {column.name!r} has {len(labels.levels):,} categories, and the limit is "
+            f"{MOST_LEVELS}. Merge them, or use the column as a number.",
+            column=column.name,
+        )
+    return labels.codes if kept is None else labels.codes[kept], tuple(map(str, labels.levels))
+
+
+def codes_among(column: Column, levels: Sequence[str]) -> Integers:
+    """By spelling, or else by meaning: `Male` is `male`, and `True` is `1`."""
+    labels, meanings = column.labels(), Counter(map(meaning_of, levels))
+    exact = {level: at for at, level in enumerate(levels)}
+    alike = {
+        meaning_of(level): at for level, at in exact.items() if meanings[meaning_of(level)] == 1
+    }
+    found = [exact.get(str(label), alike.get(meaning_of(label), -2)) for label in labels.levels]
+    codes: Integers = np.array([*found, -1])[labels.codes]
+    remedy = f"Code it as {quoted_few(levels)}, or leave those people out."
+    refuse_rows(codes == -2, column.name, "has a category that the model has not seen", remedy)
+    return codes
+
+
+def numbers(factor: Factor, column: Column, kept: Flags | None) -> Floats:
+    values: Floats = column.numbers.astype(float, copy=False)
+    refuse_rows(np.isinf(values), column.name, "has an infinite value", "Correct those rows.")
+    for name in factor.pointwise:
+        known = ~np.isnan(values)
+        with np.errstate(all="ignore"):
+            values = POINTWISE[name].apply(values)
+        remedy = f"It needs values {POINTWISE[name].domain}: rescale or clip the column."
+        fault = f"has a value that {name}() cannot take"
+        refuse_rows(known & ~np.isfinite(values), column.name, fault, remedy)
+    return values if kept is None else values[kept]
