@@ -16,10 +16,15 @@ from dca_surv.spec.options import CURVE, UNCERTAINTY
 if TYPE_CHECKING:
     import pandas as pd
 
-_PLOT_KINDS = ("net_benefit", "standardized", "avoided", "consequences", "difference")
+_PLOT_KINDS = ("net_benefit", "standardized", "avoided", "consequences", "difference", "forest")
+_OF_A_COMPARISON = ("difference", "forest")
 _TABLES = {
     "curve": "",
     "difference": "",
+    "reclassification": "",
+    "nri": "",
+    "impact": "",
+    "follow_up": "Follow-up by risk group",
     "consequences": "Consequences per 1,000 people",
     "ranges": "Where each strategy has the highest net benefit",
     "evpi": "Expected value of perfect information, in net benefit per person",
@@ -43,12 +48,22 @@ Examples:
 @click.argument("file", type=click.Path(path_type=Path))
 @flags(CURVE | UNCERTAINTY)
 @click.option("--compare", nargs=2, metavar="A B", help="Paired difference, A minus B.")
+@click.option(
+    "--cuts", metavar="LIST", help="With --compare: reclassify at these risks, as in 0.05,0.1."
+)
+@click.option(
+    "--risk-reduction",
+    type=float,
+    metavar="X",
+    help="With --compare: the impact if treatment prevents this share of events.",
+)
+@click.option("--per", type=float, metavar="N", help="People in the impact.  [default: 100000]")
 @click.option("--scan", metavar="REFERENCE", help="Compare every other model with this one.")
 @_flag("--adjust", help="Widen the scan's intervals for the number of models.")
 @_repeated(
     "--table",
     "tables",
-    type=click.Choice(["consequences", "ranges", "evpi"]),
+    type=click.Choice(["consequences", "ranges", "evpi", "follow_up"]),
     help="Another table; may be repeated.",
 )
 @_output(
@@ -64,6 +79,7 @@ Examples:
     help="What to draw. Any after the first goes beside it, as in curve_avoided.png.  "
     "[default: net_benefit, and difference with --compare]",
 )
+@click.option("--at", metavar="LIST", help="The thresholds of a forest plot.")
 @_flag("--smooth", help="Smooth the lines. No number changes.")
 @_flag("--harm-benefit", help="Add an axis of harm:benefit ratios.")
 def curve(file: Path, **options: Any) -> None:
@@ -82,11 +98,17 @@ def curve(file: Path, **options: Any) -> None:
         "curve": result.to_frame,
         "consequences": result.consequences,
         "ranges": result.ranges,
+        "follow_up": result.follow_up,
         "evpi": partial(result.evpi, options["seed"]),
         "scan": partial(result.scan, options["scan"], adjust=options["adjust"]),
     }
     if comparison:
         makers["difference"] = comparison.to_frame
+        per = {} if options["per"] is None else {"per": options["per"]}
+        makers["impact"] = partial(comparison.impact, options["risk_reduction"], **per)
+    moves = comparison.reclassification(options["cuts"]) if comparison and options["cuts"] else None
+    if moves:
+        makers |= {"reclassification": moves.table, "nri": moves.to_frame}
     frames = {name: makers[name]() for name in _table_names(options)}
 
     files = {path: table_bytes(frames[name], path) for name, path in table_paths.items()}
@@ -97,17 +119,21 @@ def curve(file: Path, **options: Any) -> None:
         draw = partial(result.plot, kind=cast(Any, kind), **style)
         if comparison and kind == "difference":
             draw = partial(comparison.plot, **style)
+        elif comparison and kind == "forest":
+            draw = partial(comparison.plot, kind="forest", at=options["at"])
         (files[path],) = render_each(draw, [figure_format(path)])
     # Files come first, since whatever reads the printout may stop reading.
     named = {path: files.pop(path) for path in (options["out"], options["plot"]) if path}
     write_files(named, files)
-    _print(result, comparison, frames)
+    _print([result, comparison, moves], frames)
     for path in [*named, *files]:
         say(f"Wrote {path}", err=True)
 
 
 def _table_names(options: dict[str, Any]) -> list[str]:
     asked = {"curve": True, "difference": options["compare"], "scan": options["scan"]}
+    asked |= dict.fromkeys(["reclassification", "nri"], options["cuts"])
+    asked["impact"] = options["risk_reduction"] is not None
     return [name for name in _TABLES if asked.get(name) or name in options["tables"]]
 
 
@@ -126,13 +152,22 @@ def _planned_outputs(
         named = {name: first.with_name(f"{stem}_{name}{first.name[len(stem) :]}") for name in names}
         return named | {names[0]: first}
 
-    if "difference" in options["kinds"] and not options["compare"]:
-        raise click.UsageError("--plot-kind difference needs --compare A B.")
+    paired = [f"--plot-kind {kind}" for kind in options["kinds"] if kind in _OF_A_COMPARISON]
+    paired += ["--cuts"] * (options["cuts"] is not None)
+    paired += ["--risk-reduction"] * (options["risk_reduction"] is not None)
+    if paired and not options["compare"]:
+        raise click.UsageError(f"{paired[0]} needs --compare A B.")
+    if options["per"] is not None and options["risk_reduction"] is None:
+        raise click.UsageError("--per needs --risk-reduction X.")
+    if options["at"] is not None and "forest" not in options["kinds"]:
+        raise click.UsageError("--at needs --plot-kind forest.")
     if options["adjust"] and not options["scan"]:
         raise click.UsageError("--adjust needs --scan REFERENCE.")
     if not options["plot"] and (options["kinds"] or options["smooth"] or options["harm_benefit"]):
         raise click.UsageError("--plot-kind, --smooth and --harm-benefit need --plot FILE.")
     kinds = options["kinds"] or ["net_benefit", *["difference"] * bool(options["compare"])]
+    if options["threshold_column"] and options["compare"] and not options["kinds"]:
+        kinds = ["forest"]
     tables, figures = beside(options["out"], _table_names(options)), beside(options["plot"], kinds)
     if tables:
         table_separator(options["out"])
@@ -154,15 +189,15 @@ def _analyse(file: Path, options: dict[str, Any]) -> "dca.DecisionCurve":
 
 
 def _print(
-    result: "dca.DecisionCurve",
-    comparison: "dca.Comparison | None",
+    results: Sequence[Any],
     frames: dict[str, "pd.DataFrame"],
 ) -> None:
-    from dca_surv.curve.printout import frame_printout
+    from dca_surv.curve.printout import frame_printout, impact_printout
     from dca_surv.present.text import printout_of
 
     most = _MOST_THRESHOLDS_PRINTED
-    parts = [printout_of(each, most_thresholds=most) for each in (result, comparison) if each]
+    parts = [printout_of(each, most_thresholds=most) for each in results if each]
+    parts += [impact_printout(frames["impact"], most)] if "impact" in frames else []
     parts += [frame_printout(_TABLES[n], frame, most) for n, frame in frames.items() if _TABLES[n]]
     say("\n\n".join(part.text() for part in parts))
 

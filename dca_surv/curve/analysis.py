@@ -3,13 +3,15 @@
 from collections.abc import Hashable, Iterable, Mapping
 from typing import Any, Literal
 
-from dca_surv.curve.build import build_panels
+from dca_surv.curve.build import panels_of_digest, panels_of_people
 from dca_surv.curve.digest import read_digest
 from dca_surv.curve.plausibility import warn_if_implausible
 from dca_surv.curve.result import DecisionCurve
 from dca_surv.errors import collected_warnings
+from dca_surv.people.censoring import Censoring, with_censoring
 from dca_surv.read.table import Table
 from dca_surv.spec.settings import check_settings
+from dca_surv.spec.thresholds import refuse_one_each
 
 
 def decision_curve(
@@ -20,6 +22,7 @@ def decision_curve(
     time: str | None = None,
     horizon: float | Iterable[float] | None = None,
     thresholds: float | Iterable[float] | None = None,
+    threshold_column: str | None = None,
     cause: Any = None,
     competing: Any = None,
     no_event: Any = None,
@@ -37,8 +40,8 @@ def decision_curve(
 
     A person is positive at threshold t when risk >= t, and net benefit is
     TP/n - FP/n x t/(1 - t) - harm. TP and FP by the horizon come from the Kaplan-Meier estimate, or
-    with competing events the Aalen-Johansen estimate, among the positives. That assumes that
-    censoring is independent of the outcome among them.
+    with competing events the Aalen-Johansen estimate, among the positives. Where censoring
+    depends on the risks enough to bias that, people are weighted for it.
 
     Args:
         data: A pandas, Polars, Arrow or Dask frame, a mapping of arrays, or the path of a file or
@@ -49,6 +52,7 @@ def decision_curve(
         time: The follow-up column. Pass it with `horizon`, or neither for a binary outcome.
         horizon: One time or several, in the unit of `time`.
         thresholds: From 0 up to but not including 1. The default is 0.01, 0.02 ... 0.99.
+        threshold_column: In place of `thresholds`, a column of each person's own.
         cause: The value or values of `event` that mean the event. The default is 1, True or Yes.
         competing: Those that mean a competing event.
         no_event: Those that mean no event, or censored. The default is 0, False or No.
@@ -69,7 +73,8 @@ def decision_curve(
         InputError: If the input cannot give a trustworthy result.
 
     Warns:
-        DataWarning: If predicted and observed risk are too far apart to be of the same thing.
+        DataWarning: If predicted and observed risk are too far apart to be of the same thing,
+            or if the default check weights for censoring.
 
     >>> data = {"risk": [0.9, 0.6, 0.3, 0.1], "years": [1, 2, 6, 7], "event": [1, 0, 0, 0]}
     >>> curve = decision_curve(data, "risk", "event", time="years", horizon=5, thresholds=0.2)
@@ -82,7 +87,16 @@ def decision_curve(
     settings = check_settings(locals())
     with collected_warnings() as warnings, Table(data) as table:
         digest = read_digest(table, data, settings)
-        panels = build_panels(digest, settings)
+        refuse_one_each(thresholds, digest.totals.rows)
+        n, dropped = digest.totals.people, digest.totals.rows - digest.totals.people
+        people, done = digest.people, Censoring()
+        if people is not None:
+            people, done = with_censoring(people, settings)
+            n, dropped = people.n, people.n_dropped
+        if people is not None and (done.weighted or settings.needs_people):
+            panels = panels_of_people(people, settings)
+        else:
+            panels = panels_of_digest(digest, settings)
         warn_if_implausible(digest.profiles, digest.totals, panels, settings)
-    people, rows = digest.totals.people, digest.totals.rows
-    return DecisionCurve(settings, people, rows - people, tuple(warnings), panels)
+    means = digest.profiles[:, 0] / digest.totals.weight
+    return DecisionCurve(settings, n, dropped, tuple(warnings), done, panels, means)

@@ -1,45 +1,79 @@
-"""Binned people to panels: one for each horizon and group."""
+"""People, or their bins, to panels: one for each horizon and group."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import replace
 
 import numpy as np
 
-from dca_surv.curve.digest import Digest
+from dca_surv.curve.digest import Digest, spans_of
+from dca_surv.curve.own_thresholds import own_thresholds
 from dca_surv.curve.panel import Panel
 from dca_surv.estimate.binned import Binned
 from dca_surv.estimate.sample import Sample
+from dca_surv.people.gate import People
 from dca_surv.people.groups import Groups
+from dca_surv.people.precision import cuts_reached
 from dca_surv.spec.settings import Settings
 from dca_surv.threads import in_threads
 
 
-def build_panels(digest: Digest, settings: Settings) -> tuple[Panel, ...]:
-    groups = _groups(digest)
+def panels_of_digest(digest: Digest, settings: Settings) -> tuple[Panel, ...]:
+    """The fast path, for independent people and independent censoring."""
+    groups, spans = (_groups(each, digest) for each in (digest.binned, digest.spans))
+    prevalences, thresholds = settings.prevalences(groups), np.array(settings.thresholds)
+
+    def samples(group: Hashable, horizon: float, models: slice) -> list[Sample]:
+        binned = replace(groups[group], bins=groups[group].bins[models])
+        return [Sample.of(binned, horizon, thresholds, prevalences[group], _harms(settings))]
+
+    return _panels(samples, groups, spans, settings, len(digest.binned))
+
+
+def panels_of_people(people: People, settings: Settings) -> tuple[Panel, ...]:
+    parts, thresholds = people.parts(settings), np.array(settings.thresholds)
+
+    def samples(group: Hashable, horizon: float, models: slice) -> Iterable[Sample]:
+        for copy in parts[group]:
+            population = copy.at(horizon or None, settings, group)
+            if settings.threshold_column is not None:
+                yield own_thresholds(copy, population, models, _harms(settings))
+            else:
+                bins = [cuts_reached(risk, thresholds) for risk in copy.risks[models]]
+                yield population.curves(bins, copy.harms, thresholds, _harms(settings))
+
+    spans = {group: spans_of(copies[0]) for group, copies in parts.items()}
+    return _panels(samples, parts, spans, settings, len(people))
+
+
+def _panels(
+    samples: Callable[[Hashable, float, slice], Iterable[Sample]],
+    groups: Iterable[Hashable],
+    spans: dict[Hashable, Binned],
+    settings: Settings,
+    rows: int,
+) -> tuple[Panel, ...]:
+    groups, models = list(groups), len(settings.risks)
     settings.refuse_oversized_result(len(groups))
-    prevalences = settings.prevalences(groups)
-    thresholds, models = np.array(settings.thresholds), len(settings.risks)
-    harms = [settings.harm.get(model, 0.0) for model in settings.risks]
-    fixed_harms = [0.0 if isinstance(harm, str) else harm for harm in harms]
 
     def panel(task: tuple[int, float, Hashable]) -> Panel:
         index, horizon, group = task
-        binned = groups[group]
-        binned = replace(binned, bins=binned.bins[index * models : (index + 1) * models])
         labels: dict[str, Hashable] = {"horizon": horizon} if settings.horizons else {}
         if settings.by:
             labels["group"] = group
-        return Panel(
-            labels, Sample.of(binned, horizon, thresholds, prevalences[group], fixed_harms)
-        )
+        copies = samples(group, horizon, slice(index * models, (index + 1) * models))
+        return Panel(labels, tuple(copies), spans.get(group, spans.get(None)))
 
     horizons = enumerate(settings.horizons or (0.0,))
     tasks = [(index, horizon, group) for index, horizon in horizons for group in groups]
-    return tuple(in_threads(panel, tasks, len(digest.binned) // len(groups)))
+    return tuple(in_threads(panel, tasks, rows // len(groups)))
 
 
-def _groups(digest: Digest) -> dict[Hashable, Binned]:
-    binned = digest.binned
+def _harms(settings: Settings) -> list[float]:
+    harms = [settings.harm.get(model, 0.0) for model in settings.risks]
+    return [0.0 if isinstance(harm, str) else harm for harm in harms]
+
+
+def _groups(binned: Binned, digest: Digest) -> dict[Hashable, Binned]:
     if binned.group is None:
         return {None: binned}
     labels = Groups(binned.group, digest.groups).labels(binned.count)

@@ -1,22 +1,29 @@
 """The paired difference between two strategies."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import pandas as pd
 
+from dca_surv.curve.impact import impact_columns
 from dca_surv.curve.panel import Columns, Panel, interval_columns, long_frame
 from dca_surv.curve.printout import comparison_printout
+from dca_surv.curve.reclassification import Reclassification, reclassified
+from dca_surv.errors import InputError
 from dca_surv.estimate.normal_draws import Bands
 from dca_surv.estimate.uncertainty import Estimate, status
 from dca_surv.present.text import Printable, Printout
 from dca_surv.spec.limits import refuse_over_limit
 from dca_surv.spec.settings import Settings
-from dca_surv.spec.values import whole_number
+from dca_surv.spec.thresholds import check_thresholds
+from dca_surv.spec.values import number, whole_number
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+_MOST_FORESTS = 4
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -57,19 +64,65 @@ class Comparison(Printable):
             dict(zip(self._pair, (1, -1), strict=True)),
         )
         values = tuple(
-            bands.critical_value(panel.sample, signs, estimate)
+            bands.critical_value(panel.copies, signs, estimate)
             for panel, estimate in zip(self._panels, self._differences, strict=True)
         )
         return replace(self, _band_values=values)
 
-    def plot(
-        self, ax: "Axes | None" = None, *, smooth: bool = False, harm_benefit: bool = False
-    ) -> Any:
-        """Draw the difference. The options and the result are as in `DecisionCurve.plot`."""
-        from dca_surv.present.plots.curves import plot_difference
+    def reclassification(self, cuts: float | Iterable[float]) -> Reclassification:
+        """Who moves between the risk categories that `cuts` make, and the event and non-event NRI.
 
-        frame, level = self.to_frame(), self.settings.level
-        return plot_difference(frame, self.first, self.second, ax, smooth, harm_benefit, level)
+        The cuts must be among the curve's thresholds. Intervals never come from a bootstrap.
+        """
+        return reclassified(self.settings, self._panels, *self._pair, cuts)
+
+    def impact(self, risk_reduction: float, per: float = 100_000) -> pd.DataFrame:
+        """What acting on `first` in place of `second` changes for `per` people, at each threshold.
+
+        `extra_treated` and `extra_events_flagged` are net changes, and rest on the data alone.
+        `events_prevented` and the numbers needed to screen and to treat also rest on the assumption
+        that everyone flagged is treated, and has their risk cut by the share `risk_reduction`.
+        """
+        if not 0 < (reduction := number(risk_reduction, "risk_reduction")) <= 1:
+            raise InputError(
+                f"`risk_reduction` is {reduction:g}. Pass the share of events that treatment "
+                "prevents, above 0 and at most 1: a relative risk of 0.8 is 0.2."
+            )
+        if (people := number(per, "per")) <= 0:
+            raise InputError("`per` is a number of people, such as 100000. Pass one above 0.")
+        options = *self._pair, reduction, people, self.settings.level
+        return long_frame(self._panels, [impact_columns(each, *options) for each in self._panels])
+
+    def plot(
+        self,
+        ax: "Axes | None" = None,
+        *,
+        kind: Literal["difference", "forest"] = "difference",
+        at: float | Iterable[float] | None = None,
+        smooth: bool = False,
+        harm_benefit: bool = False,
+    ) -> Any:
+        """Draw the difference by threshold, or as a "forest" of the groups `at` some thresholds.
+
+        The other options and the result are as in `DecisionCurve.plot`.
+        """
+        from dca_surv.present.plots.curves import plot_difference
+        from dca_surv.present.plots.forest import plot_forest
+
+        settings, frame = self.settings, self.to_frame()
+        if kind == "difference" and at is None:
+            settings.refuse_own_thresholds("Any plot but `kind='forest'`")
+            style = smooth, harm_benefit, settings.level
+            return plot_difference(frame, self.first, self.second, ax, *style)
+        if kind != "forest":
+            raise InputError("`kind` is 'difference' or 'forest', and only a forest takes `at`.")
+        if at is not None:
+            settings.refuse_own_thresholds("`at`")
+            settings.places(chosen := check_thresholds(at, "at"), "at")
+            frame = frame[frame["threshold"].isin(chosen)]
+        elif len(settings.thresholds) > _MOST_FORESTS:
+            raise InputError("A forest plot needs a threshold or a few: pass them as `at`.")
+        return plot_forest(frame, self.first, self.second, ax, settings.level)
 
     def _printout(self, most_thresholds: int = 5) -> Printout:
         title = f"{self.first} minus {self.second}"

@@ -6,13 +6,14 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from dca_surv.curve.plausibility import Profile, profile
 from dca_surv.estimate.binned import Binned, concatenated, extended, merged
 from dca_surv.estimate.compiled import Floats, Integers
+from dca_surv.estimate.dependence import strongest_predictor
 from dca_surv.estimate.ranks import distinct
-from dca_surv.people.gate import Totals, check_people, refuse_unusable
+from dca_surv.people.censoring import check_table, checked_columns
+from dca_surv.people.gate import People, Totals, check_people, read_people, refuse_unusable
 from dca_surv.people.groups import Groups
 from dca_surv.people.precision import cuts_reached
 from dca_surv.progress import track
@@ -36,17 +37,27 @@ class Digest:
     Attributes:
         groups: The `by` columns, with a row for each of the codes in `binned.group`.
         profiles: A row for each risk column, with the fields of `Profile`.
+        spans: Only who was followed for how long, which unlike `binned` goes past the horizon.
+        checks: The default check's table for each of `checked_columns`.
+        people: Everyone, where the design needs more of them than their bins.
     """
 
     totals: Totals
     binned: Binned = field(default_factory=lambda: Binned(np.empty(0, np.int8)))
     groups: tuple[Column, ...] = ()
     profiles: Floats = field(default_factory=lambda: np.zeros(0))
+    spans: Binned = field(default_factory=lambda: Binned(np.empty(0, np.int8)))
+    checks: Floats = field(default_factory=lambda: np.zeros(0))
+    people: People | None = None
     fault: RowError | None = None
 
 
 def read_digest(table: Table, data: Any, settings: Settings) -> Digest:
     """Check and reduce `data`, or refuse it."""
+    if settings.needs_people:
+        people = read_people(data, settings)
+        profiles = np.array([profile(risk, people) for risk in people.risks])
+        return Digest(people.totals, profiles=profiles, people=people)
     if is_dask(data):
         whole = _from_dask(table, data, settings)
     elif table.path is None:
@@ -59,7 +70,9 @@ def read_digest(table: Table, data: Any, settings: Settings) -> Digest:
     if whole.fault:
         raise whole.fault
     refuse_unusable(whole.totals, settings)
-    return whole
+    if strongest_predictor(whole.checks) is None:
+        return whole
+    return replace(whole, people=read_people(data, settings))
 
 
 def _digest(batch: Columns, settings: Settings) -> Digest:
@@ -68,13 +81,32 @@ def _digest(batch: Columns, settings: Settings) -> Digest:
     except RowError as fault:  # it is raised once it has been counted over every batch
         return Digest(Totals(fault.length), fault=fault)
 
-    def describe(risk: NDArray[Any]) -> tuple[Integers, Profile]:
-        return cuts_reached(risk, settings.thresholds), profile(risk, people)
+    checked, columns = checked_columns(settings), range(len(people.risks))
 
-    bins, profiles = zip(*in_threads(describe, people.risks, len(people)), strict=True)
+    def describe(column: int) -> tuple[Integers, Profile, Floats | None]:
+        risk = people.risks[column]
+        check = check_table(people, column, settings) if column in checked else None
+        return cuts_reached(risk, settings.thresholds), profile(risk, people), check
+
+    bins, profiles, checks = zip(*in_threads(describe, columns, len(people)), strict=True)
     group, values = (None, ()) if people.groups is None else vars(people.groups).values()
     binned = Binned(people.status, people.time, group, bins, people.weight, harms=people.harms)
-    return Digest(people.totals, binned, values, np.array(profiles))
+    spans = replace(spans_of(people), group=None if people.time is None else group)
+    return Digest(
+        people.totals,
+        binned,
+        values,
+        np.array(profiles),
+        spans,
+        np.array([checks[c] for c in checked]),
+    )
+
+
+def spans_of(people: People) -> Binned:
+    if (time := people.time) is None:
+        return Binned(people.status[:0])
+    is_callers = not (time.flags.owndata and time.flags.writeable)  # which they may yet change
+    return Binned(people.status, time.copy() if is_callers else time, weight=people.weight)
 
 
 def _accumulated(parts: Iterator[Digest], settings: Settings) -> Digest:
@@ -84,7 +116,7 @@ def _accumulated(parts: Iterator[Digest], settings: Settings) -> Digest:
         whole = _joined([_compact(whole, settings), part], extended if number else concatenated)
         # Merging only after each doubling keeps the work linear in the file.
         if len(whole.binned) > 2 * rows_when_merged and _worth_merging(part.binned, settings):
-            whole = replace(whole, binned=merged(whole.binned))
+            whole = _merged(whole)
             rows_when_merged = len(whole.binned)
     return whole
 
@@ -99,7 +131,7 @@ def _from_dask(table: Table, frame: Any, settings: Settings) -> Digest:
     def combine(parts: Sequence[Digest]) -> Digest:
         whole = _joined(parts, concatenated)
         worth = _worth_merging(whole.binned and parts[-1].binned, settings)
-        return replace(whole, binned=merged(whole.binned)) if worth else whole
+        return _merged(whole) if worth else whole
 
     key_of = Frame(frame).key_of
     keys = [key_of[name] for name in dict.fromkeys(table.find(settings.columns).values())]
@@ -115,13 +147,19 @@ def _joined(parts: Sequence[Digest], join: Callable[[Sequence[Binned]], Binned])
     totals = sum((part.totals for part in parts), Totals())
     if fault := first_fault([(part.fault, part.totals.rows) for part in parts]):
         return Digest(totals, fault=fault)
-    pieces, values = [part.binned for part in parts], parts[0].groups
+    values, codes = parts[0].groups, [np.zeros(0, np.intp)] * len(parts)
     if values:
         groups = Groups.of([*map(Column.joined, zip(*(p.groups for p in parts), strict=True))])
         codes = np.split(groups.codes, np.cumsum([len(part.groups[0]) for part in parts]))
-        pieces = [replace(p, group=new[p.group]) for p, new in zip(pieces, codes, strict=False)]
         values = groups.values
-    return Digest(totals, join(pieces), values, np.sum([part.profiles for part in parts], axis=0))
+
+    def joined(pieces: Sequence[Binned]) -> Binned:
+        pairs = zip(pieces, codes, strict=False)
+        return join([p if p.group is None else replace(p, group=new[p.group]) for p, new in pairs])
+
+    binned, spans = joined([p.binned for p in parts]), joined([p.spans for p in parts])
+    profiles, checks = (np.sum([getattr(p, n) for p in parts], 0) for n in ("profiles", "checks"))
+    return Digest(totals, binned, values, profiles, spans, checks)
 
 
 def _compact(part: Digest, settings: Settings) -> Digest:
@@ -132,7 +170,11 @@ def _compact(part: Digest, settings: Settings) -> Digest:
         last = settings.horizons[-1]
         status = binned.status * (binned.time <= last)
         binned = replace(binned, status=status, time=np.minimum(binned.time, last))
-    return replace(part, binned=merged(binned))
+    return _merged(replace(part, binned=binned))
+
+
+def _merged(digest: Digest) -> Digest:
+    return replace(digest, binned=merged(digest.binned), spans=merged(digest.spans))
 
 
 def _worth_merging(batch: Binned, settings: Settings) -> bool:

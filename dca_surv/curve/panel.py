@@ -1,6 +1,6 @@
 """One group at one horizon, and the columns that all frames of estimates share."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeAlias
@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from dca_surv.estimate.binned import Binned
 from dca_surv.estimate.bootstrap import Replicates
 from dca_surv.estimate.compiled import Floats
 from dca_surv.estimate.sample import Sample
@@ -24,25 +25,50 @@ Columns: TypeAlias = dict[str, Any]
 
 @dataclass(frozen=True)
 class Panel:
-    """`labels` holds `horizon` and `group`, where they apply."""
+    """
+    Attributes:
+        labels: `horizon` and `group`, where they apply.
+        copies: One sample, or one for each imputed copy.
+        spans: Everyone's whole follow-up.
+    """
 
     labels: Mapping[str, Hashable]
-    sample: Sample
+    copies: tuple[Sample, ...]
+    spans: Binned | None
     replicates: Replicates | None = None
+
+    @property
+    def sample(self) -> Sample:
+        """The first copy, for whatever all copies share."""
+        return self.copies[0]
+
+    def mean(self, amount: Callable[[Sample], Any]) -> Any:
+        """Over the copies."""
+        if len(self.copies) == 1:
+            return amount(self.sample)
+        return np.mean(list(map(amount, self.copies)), axis=0)
+
+    def valued(self, gain: float, cost: float) -> "Panel":
+        """As `Sample.valued`."""
+        return Panel(self.labels, tuple(each.valued(gain, cost) for each in self.copies), None)
+
+    @cached_property
+    def _curves_by_copy(self) -> list[Estimate]:
+        return list(map(curve_estimates, self.copies))
 
     @cached_property
     def curves(self) -> Estimate:
-        return curve_estimates(self.sample)
+        return Estimate.of_copies(self._curves_by_copy)
 
     def difference(self, a: int, b: int) -> Estimate:
-        return difference_estimate(self.sample, self.curves, a, b)
+        pairs = zip(self.copies, self._curves_by_copy, strict=True)
+        return Estimate.of_copies([difference_estimate(*each, a, b) for each in pairs])
 
     @cached_property
     def outcomes(self) -> NDArray[np.int64]:
         """People followed to the horizon event-free, with the event, competing, and censored."""
-        tallies = [stratum.tally for stratum in self.sample.strata]
-        counts: Floats = np.sum([tally.by_outcome(tally.count) for tally in tallies], axis=0)
-        return counts.astype(np.int64)
+        counts = self.mean(lambda each: each.total(lambda s: s.tally.by_outcome(s.tally.count), 0))
+        return np.diff(np.rint(counts.cumsum()), prepend=0).astype(np.int64)  # they add up to n
 
 
 def interval_columns(
@@ -55,6 +81,9 @@ def interval_columns(
         # Resampling cannot show people who were never seen, so where few decide the result, the
         # interval is at least the default one. It always holds its estimate, or is NaN with it.
         few, (least, most) = estimate.rests_on_few(), replicates.interval(level)
+        if (wider := estimate.widened(critical_value(level)) / critical_value(level)) != 1:
+            least, most = (estimate.value + wider * (end - estimate.value) for end in (least, most))
+            least, most = np.maximum(least, estimate.least), np.minimum(most, estimate.most)
         se = np.where(np.isnan(estimate.value), np.nan, replicates.se())
         low = np.minimum(least, np.where(few, low, estimate.value))
         high = np.maximum(most, np.where(few, high, estimate.value))

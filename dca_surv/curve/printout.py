@@ -23,6 +23,7 @@ def curve_printout(
     settings: Settings,
     dropped: int,
     replicates: int | None,
+    censoring: str,
     most_thresholds: int,
 ) -> Printout:
     names = settings.strategies
@@ -35,12 +36,16 @@ def curve_printout(
     title = f"Decision curve{method}"
     if dropped:
         title += f"\n{_people(dropped)} dropped for missing values."
-    blocks: list[str | list[list[str]]] = [title]
+    if settings.cluster is not None:
+        title += f"\nIntervals allow for clusters of {settings.cluster}."
+    if settings.imputation is not None:
+        title += "\nImputed copies are pooled by Rubin's rules."
+    blocks: list[str | list[list[str]]] = [f"{title}\n{censoring}".strip()]
     for (label, rows), counts in zip(panels(frame), totals.itertuples(), strict=False):
         rows = rows[rows["model"] != "treat_none"].sort_values("threshold", kind="stable")
         decimals = max(3, _decimals(rows) + 2)
         columns = {
-            "Threshold": rows["threshold"].map(percent).mask(rows["threshold"].duplicated(), ""),
+            "Threshold": rows["threshold"].map(_threshold).mask(rows["threshold"].duplicated(), ""),
             "Strategy": rows["model"],
             "Flagged": [percent(each, 1) for each in rows["test_pos_rate"]],
             "Net benefit": [number(each, decimals) for each in rows["net_benefit"]],
@@ -63,7 +68,7 @@ def comparison_printout(
     ]
     for label, rows in panels(frame):
         columns = {
-            "Threshold": map(percent, rows["threshold"]),
+            "Threshold": map(_threshold, rows["threshold"]),
             "Difference": estimate_cells(rows, "difference"),
             "P(better)": map(_probability, rows["prob_better"]),
             "Tests per net true positive": [number(each, 0) for each in rows["test_tradeoff"]],
@@ -74,6 +79,48 @@ def comparison_printout(
     return Printout([*blocks, " ".join(notes)] if notes else blocks)
 
 
+def reclassification_printout(
+    first: str, second: str, summary: pd.DataFrame, cells: pd.DataFrame, settings: Settings
+) -> Printout:
+    blocks: list[str | list[list[str]]] = [
+        f"Reclassification from {second} (rows) to {first} (columns): people, and their risk"
+    ]
+    for (label, rows), (_, measures) in zip(panels(cells), panels(summary), strict=True):
+        names = list(rows["from_category"].unique())
+        texts = [
+            f"{row.n:,} ({share(row.risk)}){'*' * (row.status == 'sparse')}" if row.n else "0"
+            for row in rows.itertuples()
+        ]
+        grid = {"": names} | {name: texts[at :: len(names)] for at, name in enumerate(names)}
+        values = 100 * measures[["estimate", "ci_low", "ci_high"]].to_numpy()
+        nri = {
+            "NRI": ["Events, net % up", "Non-events, net % down"],
+            f"Estimate ({percent(settings.level)} interval)": [with_interval(v, 1) for v in values],
+        }
+        blocks += [*filter(None, [label]), table(grid), table(nri)]
+    notes = [note.replace("positives", "people") for note in _notes(cells)]
+    return Printout([*blocks, " ".join(notes)] if notes else blocks)
+
+
+def impact_printout(frame: pd.DataFrame, most_thresholds: int) -> Printout:
+    frame = frame[frame["threshold"].isin(few_thresholds(frame, most_thresholds))]
+    per, reduction = frame.iloc[0][["per", "assumed_risk_reduction"]]
+    blocks: list[str | list[list[str]]] = [
+        f"Impact per {per:,.0f} people. The last three columns assume that treatment cuts the "
+        f"risk of everyone flagged by {percent(reduction)}."
+    ]
+    for label, rows in panels(frame):
+        columns = {"Threshold": list(map(_threshold, rows["threshold"]))}
+        for name in ("extra_treated", "extra_events_flagged", "events_prevented"):
+            values = rows[[name, f"{name}_low", f"{name}_high"]].to_numpy()
+            heading = name.replace("_", " ").capitalize()
+            columns[heading] = [with_interval(row, int(per < 10_000)) for row in values]
+        for name in ("screen", "treat"):
+            columns[f"Needed to {name}"] = [number(v, 0) for v in rows[f"number_needed_to_{name}"]]
+        blocks += [*filter(None, [label]), table(columns)]
+    return Printout(blocks)
+
+
 def frame_printout(title: str, frame: pd.DataFrame, most_thresholds: int) -> Printout:
     """Any other frame of results, as it stands."""
     if "threshold" in frame:
@@ -82,25 +129,40 @@ def frame_printout(title: str, frame: pd.DataFrame, most_thresholds: int) -> Pri
     def cell(name: str, value: Any) -> str:
         if pd.isna(value):
             return ABSENT
-        if name.startswith("threshold"):
+        if name.startswith(("threshold", "risk_from", "risk_to")):
             return percent(value)
         return f"{value:.4g}" if isinstance(value, float) else str(value)
 
-    columns = {name: [cell(name, value) for value in frame[name]] for name in frame}
+    # Limits and standard errors would make the lines too long to read. They are in the file.
+    shown = [name for name in frame if not name.endswith(("_se", "_low", "_high")) or "ci_" in name]
+    columns = {name: [cell(name, value) for value in frame[name]] for name in shown}
     return Printout([title, table(columns)])
 
 
 def few_thresholds(frame: pd.DataFrame, most: int) -> list[float]:
-    """All the thresholds if they are few; else round ones, where the models flag enough people."""
+    """All the thresholds if they are few; else round ones, where the models flag enough people
+    and the strategies differ."""
     thresholds = frame["threshold"].unique()
     if len(thresholds) <= most:
         return list(thresholds)
     models = frame[~frame["model"].isin(REFERENCES)] if "model" in frame else frame
-    informative = models.loc[models["status"] == "ok", "threshold"].unique()
-    candidates = np.sort(informative if len(informative) >= 2 else thresholds)
+    reliable = models["status"] == "ok"
+    choices = [
+        models.loc[each, "threshold"].unique() for each in (reliable & _differs(models), reliable)
+    ]
+    candidates = np.sort(next((each for each in choices if len(each) >= 2), thresholds))
     chosen = [each for each in _ROUND_THRESHOLDS if each in candidates][:_THRESHOLDS_SHOWN]
     evenly = np.linspace(0, len(candidates) - 1, _THRESHOLDS_SHOWN).round().astype(int)
     return chosen if len(chosen) >= 4 else list(candidates[evenly])
+
+
+def _differs(rows: pd.DataFrame) -> Any:
+    """Where a model is not all but the same as treating everyone, or as its rival."""
+    if "test_pos_rate" in rows:
+        return rows["test_pos_rate"].between(1e-3, 0.9)
+    if "flagged" in rows:
+        return rows["flagged"].between(1, 900)
+    return rows["se"] > 0.2 * rows["se"].median() if "se" in rows else True
 
 
 def panels(frame: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
@@ -149,6 +211,10 @@ def _notes(frame: pd.DataFrame) -> list[str]:
     if keys and (hidden := len(frame[keys].drop_duplicates()) - _PANELS_SHOWN) > 0:
         notes.append(f"{hidden:,} more groups and horizons are in the full table.")
     return notes
+
+
+def _threshold(value: float) -> str:
+    return "Own" if np.isnan(value) else percent(value)
 
 
 def _people(count: int) -> str:

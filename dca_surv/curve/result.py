@@ -9,11 +9,13 @@ import pandas as pd
 
 from dca_surv.curve import tables
 from dca_surv.curve.comparison import Comparison, checked_bands, compared, difference_columns
+from dca_surv.curve.follow_up import follow_up_columns
 from dca_surv.curve.panel import Columns, Panel, long_frame
 from dca_surv.curve.printout import curve_printout
 from dca_surv.errors import DataWarning, InputError
 from dca_surv.estimate.bootstrap import Replicates, Resampler
 from dca_surv.estimate.compiled import Floats
+from dca_surv.people.censoring import Censoring
 from dca_surv.present.text import Printable, Printout
 from dca_surv.progress import track
 from dca_surv.spec.limits import refuse_over_limit
@@ -39,6 +41,7 @@ class DecisionCurve(Printable):
         n: People analysed.
         n_dropped: People left out by `missing="drop"`.
         warnings: Those raised on the way.
+        censoring: Whether people were weighted for censoring, and what that changed.
         replicates: How many bootstrap replicates the intervals come from, if any.
         bootstrap_seed, band_seed: The seeds of the bootstrap and the bands, if there are any.
     """
@@ -47,7 +50,9 @@ class DecisionCurve(Printable):
     n: int
     n_dropped: int
     warnings: tuple[DataWarning, ...]
+    censoring: Censoring
     _panels: tuple[Panel, ...]
+    _mean_risks: Floats
     replicates: int | None = None
     bootstrap_seed: int | None = None
     band_seed: int | None = None
@@ -63,6 +68,17 @@ class DecisionCurve(Printable):
     def counts(self) -> pd.DataFrame:
         """People, events, competing events and censored before the horizon, and observed risk."""
         return self._frame(tables.cohort_columns)
+
+    def follow_up(self) -> pd.DataFrame:
+        """For each model, up to five risk groups, from `risk_from` up to `risk_to`: how many were
+        `censored` before the horizon, and the range of any weights for censoring.
+
+        The groups are cut at the curve's thresholds. `median_follow_up` is that of everyone, or of
+        the subgroup, by reverse Kaplan-Meier. With imputed copies, all of it is the first copy's.
+        """
+        if not self.settings.horizons:
+            raise InputError("A binary outcome has no follow-up. Pass `time` and `horizon`.")
+        return self._frame(lambda panel: follow_up_columns(panel, self.settings))
 
     def compare(self, first: str, second: str) -> Comparison:
         """`first` minus `second`, paired. Either may be "treat_all" or "treat_none"."""
@@ -106,9 +122,9 @@ class DecisionCurve(Printable):
         bands, strategies = checked_bands(self.settings, seed), range(len(self.settings.strategies))
 
         def values(panel: Panel) -> Floats:
-            sample, curves = panel.sample, panel.curves
+            copies, curves = panel.copies, panel.curves
             return np.array(
-                [bands.critical_value(sample, {s: 1}, curves.row(s)) for s in strategies]
+                [bands.critical_value(copies, {s: 1}, curves.row(s)) for s in strategies]
             )
 
         return replace(self, band_seed=seed, _band_values=tuple(map(values, self._panels)))
@@ -120,6 +136,12 @@ class DecisionCurve(Printable):
         the upper limit at the most. `replicates_not_estimable` counts them.
         """
         replicates, seed = whole_number(replicates, "replicates", 2), whole_number(seed, "seed", 0)
+        self.settings.refuse_own_thresholds("The bootstrap")
+        if self.settings.imputation is not None:
+            raise InputError(
+                "A bootstrap would have to impute each replicate afresh. With `imputation`, keep "
+                "the default intervals, which follow Rubin's rules."
+            )
         refuse_over_limit("replicates", replicates, "A few thousand are enough.")
         size = replicates * len(self._panels) * self._panels[0].sample.net_benefit.size
         refuse_over_limit("bootstrap estimates", size, "Use fewer replicates or thresholds.")
@@ -141,7 +163,8 @@ class DecisionCurve(Printable):
         """What each strategy does to 1,000 people, with its accuracy, at each threshold.
 
         Missed events are estimated among the negatives, so no count is below 0 and no share is
-        above 1. A share of nobody, such as the `ppv` of treat-none, is NaN.
+        above 1. A share of nobody, such as the `ppv` of treat-none, is NaN. Each share has
+        columns `_se`, `_low` and `_high`.
         """
         return self._frame(lambda panel: tables.consequence_columns(panel, self.settings))
 
@@ -170,13 +193,19 @@ class DecisionCurve(Printable):
         """
         from dca_surv.present.plots.curves import plot_curve
 
+        self.settings.refuse_own_thresholds("A curve")
         frame = self.consequences() if kind == "consequences" else self.to_frame()
         return plot_curve(frame, kind, ax, smooth, harm_benefit, self.settings.level)
 
     def _printout(self, most_thresholds: int = 5) -> Printout:
         frames = self.to_frame(), self.counts()
         return curve_printout(
-            *frames, self.settings, self.n_dropped, self.replicates, most_thresholds
+            *frames,
+            self.settings,
+            self.n_dropped,
+            self.replicates,
+            self.censoring.note,
+            most_thresholds,
         )
 
     @property
@@ -190,6 +219,20 @@ class DecisionCurve(Printable):
 def panels_of(curve: DecisionCurve) -> tuple[Panel, ...]:
     """What a curve keeps of each horizon and group, which is not for users to rely on."""
     return curve._panels  # noqa: SLF001
+
+
+def grain_of(curve: DecisionCurve) -> pd.DataFrame:
+    """What rounding for release needs of each model in each panel, which is not for users.
+
+    `events` and `others` count people of positive weight, and `heaviest_event` and
+    `heaviest_other` are the largest shares of the population that one of them stands for.
+    `mean_risk` is that of the whole table.
+    """
+    settings, panels = curve.settings, curve._panels  # noqa: SLF001
+    means = curve._mean_risks.reshape(-1, len(settings.risks))  # noqa: SLF001
+    pairs = zip(panels, means.repeat(len(panels) // len(means), axis=0), strict=True)
+    columns = [tables.grain_columns(panel, settings) | {"mean_risk": mean} for panel, mean in pairs]
+    return long_frame(panels, columns)
 
 
 def _resampled(panel: Panel, replicates: int, seed: int) -> Panel:
@@ -207,6 +250,6 @@ def _resampled(panel: Panel, replicates: int, seed: int) -> Panel:
         np.copyto(slack[..., own], high - low, where=high != low)
 
     starts = range(0, replicates, _REPLICATES_PER_TASK)
-    rows = _REPLICATES_PER_TASK * sum(urn.tally.rows for urn in resampler.urns)
+    rows = _REPLICATES_PER_TASK * sum(stratum.tally.rows for stratum in resampler.strata)
     list(track(in_threads(task, starts, rows), "Bootstrap", len(starts)))
     return replace(panel, replicates=Replicates(least, slack))

@@ -92,7 +92,8 @@ def extended(parts: Sequence[Binned]) -> Binned:
 
 
 def merged(people: Binned) -> Binned:
-    """One row for each distinct group, time, status, bins and harms, in that order."""
+    """One row for each distinct group, time, status, bins and harms, in that order. People who
+    weigh nothing stay apart."""
     key = _row_key(people)
     order = np.argsort(key)
     key = key[order]
@@ -118,7 +119,9 @@ def _row_key(people: Binned) -> Integers:
     key = np.zeros(len(people), np.int64)
     span = 1
     column: Any
-    for column in (people.group, people.time, people.status, *people.bins, *people.harms.values()):
+    weighs = None if people.weight is None or people.weight.all() else people.weight > 0
+    outcome = people.group, people.time, people.status
+    for column in (*outcome, *people.bins, *people.harms.values(), weighs):
         if column is None or not len(column):
             continue
         if column.dtype.kind == "f":

@@ -6,10 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from dca_surv.estimate.compiled import Floats, Integers, kernel
-from dca_surv.estimate.horizon import risk_by_horizon
-from dca_surv.estimate.net_benefit import gap, net_benefit
+from dca_surv.estimate.net_benefit import gap
 from dca_surv.estimate.sample import Sample
-from dca_surv.estimate.stratum import with_references
 from dca_surv.estimate.tally import Tally
 
 # Drawing a row's count at once costs about as much as drawing this many people one by one.
@@ -22,12 +20,12 @@ class _Urn:
 
     def __init__(self, tally: Tally) -> None:
         self.tally = tally
-        count = np.asarray(tally.count, np.intp)
+        count = np.ones(tally.rows, np.intp) if tally.count is None else tally.count.astype(np.intp)
         self.people = int(count.sum())
         self.crowds = np.flatnonzero(count >= _CROWD)
         self.row_of_person = np.arange(tally.rows, dtype=np.uint32).repeat(count * (count < _CROWD))
         self.shares = np.append(count[self.crowds], len(self.row_of_person)) / max(self.people, 1)
-        self.mean = np.asarray(tally.mass) / count
+        self.mean = (1 if tally.mass is None else tally.mass) / count
         variance = tally.squared_mass() / count - self.mean**2
         self.uneven = np.flatnonzero(variance > 1e-9 * self.mean**2)
         self.scale = variance[self.uneven] / self.mean[self.uneven]
@@ -51,29 +49,30 @@ def _draw(bits: Integers, row_of_person: Integers, drawn: Integers) -> None:
 
 
 class Resampler:
-    """Makes replicates of a sample, each stratum drawn apart and all models on the same draw."""
+    """Makes replicates of a sample, with all models on the same draw. Clusters are drawn whole;
+    without them, each stratum is drawn apart."""
 
     def __init__(self, sample: Sample) -> None:
-        self.sample = sample
-        self.urns = [_Urn(stratum.tally.canonical) for stratum in sample.strata]
+        self.sample, self.clusters = sample, sample.clusters
+        self.strata = sample.strata if self.clusters else [s.canonical for s in sample.strata]
+        self.urns = [] if self.clusters else [_Urn(stratum.tally) for stratum in self.strata]
 
     def replicate(self, rng: np.random.Generator) -> Floats:
         """The least and the most that each net benefit can be: the same, where it is estimable."""
         sample = self.sample
         bounds = np.zeros((2, *sample.net_benefit.shape)) - sample.fixed_harm
-        for share, urn in zip(sample.shares, self.urns, strict=True):
-            weight = urn.draw(rng)
-            tp_rate, fp_rate = _rates(urn.tally, weight)
-            benefit = net_benefit(tp_rate, fp_rate, sample.thresholds)
-            bounds += share * (benefit - urn.tally.mean_harms(weight))
+        for share, stratum, weight in zip(sample.shares, self.strata, self._draw(rng), strict=True):
+            positive, *risks = stratum.resampled(weight)
+            benefit = sample.payoff.of(positive * np.array(risks), positive * (1 - np.array(risks)))
+            bounds += share * (benefit - stratum.tally.mean_harms(weight))
         return bounds
 
-
-def _rates(tally: Tally, weight: Floats) -> Floats:
-    """TP and FP rates, each if those censored last had no event and if they all had one."""
-    walks = [risk_by_horizon(tally, bins, weight) for bins in tally.bins]
-    positive, *bounds = with_references(np.stack(walks, axis=1))
-    return positive * np.array([bounds, 1 - np.array(bounds)])
+    def _draw(self, rng: np.random.Generator) -> list[Floats]:
+        if self.clusters is None:
+            return [urn.draw(rng) for urn in self.urns]
+        count = self.clusters.count
+        drawn = np.bincount(rng.integers(count, size=count), minlength=count)
+        return self.sample.by_stratum(drawn[self.clusters.codes] * self.clusters.weight)
 
 
 @dataclass(frozen=True)

@@ -120,17 +120,32 @@ def _carry_sums(a: Floats, b: Floats, both: Floats, reach: int, sums: Floats) ->
         sums[_FIRST, k], sums[_SECOND, k], sums[_PRODUCT, k] = first, second, product
 
 
-def pooled(
-    tally: Tally, bins: Integers, multiplier: Floats, pool: Integers, pools: int
-) -> tuple[Floats, Floats]:
-    """For each pool of rows, sums over its positives: of `multiplier`, and of it x derivative."""
+def add_pooled(
+    tally: Tally, bins: Integers, terms: Floats, multiplier: Floats, pool: Integers, total: Floats
+) -> None:
+    """Add to each row's pool `multiplier` x its derivative, whose `terms` are as in `Stratum`."""
     size = tally.thresholds
-    by_bin, derivatives = np.zeros((2, pools, size + 1))
+    by_bin, derivatives = np.zeros((2, len(total), size + 1))
     scale, shift = np.ones(size + 1), np.zeros(size + 1)
-    rows = tally.starts, bins, tally.mass, multiplier, pool
+    rows = tally.starts, bins, tally.mass, multiplier, pool.astype(np.intp, copy=False)
     _pool(*rows, new_workspace(size), scale, shift, by_bin, derivatives)
-    totals = at_or_above(by_bin)
-    return totals, scale * derivatives + shift * totals
+    _add_terms(by_bin, derivatives, scale, shift, terms, total)
+
+
+@kernel
+def _add_terms(
+    by_bin: Floats, derivatives: Floats, scale: Floats, shift: Floats, terms: Floats, total: Floats
+) -> None:
+    for into in range(len(total)):
+        flagged = 0.0
+        for k in range(by_bin.shape[1] - 1, -1, -1):
+            by_bin[into, k] = flagged = flagged + by_bin[into, k]
+        everyone = flagged
+        for k in range(total.shape[1]):
+            flagged = by_bin[into, k + 1]
+            of_risk = scale[k + 1] * derivatives[into, k + 1] + shift[k + 1] * flagged
+            negative, positive, slope = terms[0, k], terms[1, k], terms[2, k]
+            total[into, k] += negative * (everyone - flagged) + positive * flagged + slope * of_risk
 
 
 @kernel
@@ -159,6 +174,8 @@ def _pool(
                     shift[k] = survival * shift[k] + work[DERIVATIVE + SURVIVES, k]
             for row in range(starts[3 * slot + fate], starts[3 * slot + fate + 1]):
                 into, times = pool[row], multiplier[row]
+                if not times:
+                    continue
                 by_bin[into, bins[row]] += times
                 for k in range(bins[row] + 1):
                     own = 0.0 if fate == SURVIVES else work[DERIVATIVE + fate, k]

@@ -1,20 +1,12 @@
 """Influence, the one currency of uncertainty: each person's derivative of an estimate by their
 own weight. Differences subtract influences, bands draw from them, and variances sum their squares.
+
+People x thresholds is too large to hold, so a curve gives its influence in pools: `Sample.pooled`.
 """
 
 from dataclasses import dataclass
-from typing import Protocol
 
-import numpy as np
-
-from dca_surv.estimate.compiled import Floats, Integers
-
-
-class Influence(Protocol):
-    """Of one estimate or many. People x thresholds is too large to hold, so it comes in pools."""
-
-    def pooled(self, multiplier: Floats, pool: Integers, pools: int) -> Floats:
-        """[pool, estimate]: the sum over each pool's people of `multiplier` x their derivative."""
+from dca_surv.estimate.compiled import Floats
 
 
 @dataclass(frozen=True)
@@ -23,9 +15,6 @@ class Measure:
 
     value: float
     derivative: Floats
-
-    def pooled(self, multiplier: Floats, pool: Integers, pools: int) -> Floats:
-        return np.bincount(pool, multiplier * self.derivative, pools).astype(float)[:, None]
 
     def __add__(self, other: "Measure") -> "Measure":
         return Measure(self.value + other.value, self.derivative + other.derivative)

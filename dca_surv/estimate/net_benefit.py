@@ -1,6 +1,6 @@
 """The net-benefit formula."""
 
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +15,19 @@ def odds(threshold: Number) -> Number:
 
 def net_benefit(tp_rate: Number, fp_rate: Number, threshold: Number) -> Number:
     return tp_rate - fp_rate * odds(threshold)
+
+
+class Payoff(NamedTuple):
+    """What a true positive gains and a false positive costs. In net benefit, 1 and the odds.
+
+    Other payoffs give other quantities the same standard errors: (1, -1) counts the positives.
+    """
+
+    gain: Any
+    cost: Any
+
+    def of(self, tp_rate: Number, fp_rate: Number) -> Number:
+        return self.gain * tp_rate - self.cost * fp_rate
 
 
 def gap(first: NDArray[Any], second: NDArray[Any]) -> NDArray[np.float64]:

@@ -1,6 +1,6 @@
 """What follows from the joint normal distribution of several estimates: bands, and the EVPI."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import combinations
 
 import numpy as np
@@ -23,14 +23,22 @@ class Bands:
         rng = np.random.default_rng([seed, 0])
         self.noise = rng.standard_normal((thresholds, _BAND_DRAWS), np.float32)
 
-    def critical_value(self, sample: Sample, signs: Mapping[int, int], estimate: Estimate) -> float:
-        """For `estimate`, which is the sum of some strategies with these signs."""
+    def critical_value(
+        self, copies: Sequence[Sample], signs: Mapping[int, int], estimate: Estimate
+    ) -> float:
+        """For `estimate`, the sum of some strategies with these signs in imputed `copies`."""
         pointwise = critical_value(self.level)
         in_use = estimate.spread() > 0  # neither exact nor not estimable
         if np.count_nonzero(in_use) < 2:
             return pointwise
         notional = np.sqrt(estimate.notional_variance)
-        standard = np.vstack([notional, *self._influences(sample, signs)])[:, in_use]
+        values = np.array(
+            [sum(sign * c.net_benefit[s] for s, sign in signs.items()) for c in copies]
+        )
+        count = len(copies)
+        between = (values - values.mean(axis=0)) * np.sqrt((1 + 1 / count) / max(count - 1, 1))
+        within = [each / np.sqrt(count) for c in copies for each in self._influences(c, signs)]
+        standard = np.vstack([notional, between, *within])[:, in_use]
         standard /= np.linalg.norm(standard, axis=0)
         # A threshold that moves exactly as its neighbour does adds nothing to the maximum.
         alike = np.einsum("ij,ij->j", standard[:, 1:], standard[:, :-1]) > 1 - 1e-9
@@ -45,28 +53,37 @@ class Bands:
         # Rows pooled with random signs keep their covariance, at a cost per row that does not grow
         # with the square of the thresholds. Up to _POOLS rows, it is exact.
         rng = np.random.default_rng([self.seed, 1])
-        for share, stratum in zip(sample.shares, sample.strata, strict=True):
-            tally = stratum.tally.canonical
+        if clusters := sample.clusters:
+            flips, pools = (
+                rng.integers(2, size=clusters.count) * 2.0 - 1,
+                min(clusters.count, _POOLS),
+            )
+            multiplier = flips[clusters.codes] * clusters.weight
+            yield sample.pooled(signs, multiplier, clusters.codes % pools, pools)
+            return
+        for share, stratum in zip(sample.shares, (s.canonical for s in sample.strata), strict=True):
+            tally = stratum.tally
             pools = min(tally.rows, _POOLS)
             flips = rng.integers(2, size=tally.rows) * 2.0 - 1
             multiplier, pool = flips * np.sqrt(tally.squared_mass()), np.arange(tally.rows) % pools
-            yield share * stratum.pooled_influence(tally, signs, multiplier, pool, pools)
+            yield share * stratum.pooled_influence(signs, multiplier, pool, pools)
 
 
-def expected_value_of_perfect_information(sample: Sample, seed: int) -> Floats:
+def expected_value_of_perfect_information(
+    curves: Estimate, difference: Callable[[int, int], Estimate], seed: int
+) -> Floats:
     """By threshold: the mean of the best strategy's net benefit, less the best mean."""
-    strategies, thresholds = sample.net_benefit.shape
-    variance = sample.variance
+    (strategies, thresholds), variance = curves.value.shape, curves.variance
     covariance = np.zeros((thresholds, strategies, strategies))
     covariance[:, range(strategies), range(strategies)] = variance.T
     for a, b in combinations(range(strategies - 1), 2):
         covariance[:, a, b] = covariance[:, b, a] = (
-            variance[a] + variance[b] - sample.paired_variance(a, b)
+            variance[a] + variance[b] - difference(a, b).variance
         ) / 2
     noise = np.random.default_rng(seed).standard_normal((strategies, _EVPI_DRAWS))
     evpi = np.full(thresholds, np.nan)
-    for k in np.flatnonzero(~np.isnan(sample.net_benefit).any(axis=0)):
-        means, root = sample.net_benefit[:, k], _root(covariance[k])
+    for k in np.flatnonzero(~np.isnan(curves.value).any(axis=0)):
+        means, root = curves.value[:, k], _root(covariance[k])
         # Measured from the present choice, so that every draw is a regret of 0 or more.
         best = means.argmax()
         behind, swings = (means - means[best])[:, None], (root - root[best]) @ noise

@@ -3,6 +3,8 @@
 Measures that need a person's own risk, and not only the thresholds that it reaches, start here.
 """
 
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -10,13 +12,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dca_surv.estimate.binned import CENSORED, EVENT, Binned
-from dca_surv.estimate.censoring import CensoringWeights
+from dca_surv.estimate.censoring import CensoringModel, CensoringWeights
+from dca_surv.estimate.clusters import Clusters
 from dca_surv.estimate.compiled import Floats, Integers
-from dca_surv.estimate.influence import Influence, Measure
+from dca_surv.estimate.influence import Measure
 from dca_surv.estimate.intervals import Uncertain
-from dca_surv.estimate.sample import CurveInfluence, Sample
+from dca_surv.estimate.sample import Sample
 from dca_surv.estimate.stratum import TREAT_ALL
-from dca_surv.estimate.uncertainty import Estimate, curve_estimates
+from dca_surv.estimate.uncertainty import Estimate, curve_estimates, risk_estimates
+
+_ZERO = np.zeros(1)
 
 
 class Population:
@@ -25,6 +30,7 @@ class Population:
         case: Who had the event by the horizon.
         weight: The sampling weights, with cases and controls rescaled to any stated prevalence.
         is_weighted: False if everyone weighs 1.
+        is_weighted_for_censoring: Whether censoring has a model. Without one it is independent.
     """
 
     def __init__(
@@ -34,6 +40,8 @@ class Population:
         weight: Floats | None,
         horizon: float | None,
         prevalence: float | None,
+        cluster: Integers | None = None,
+        censoring: CensoringModel | None = None,
     ) -> None:
         self.status, self.time, self.horizon, self.prevalence = status, time, horizon, prevalence
         self.case = status == EVENT
@@ -44,13 +52,15 @@ class Population:
         if prevalence is not None:
             scale = np.array([1 - prevalence, prevalence]) / np.bincount(self.case, self.weight)
             self.weight = self.weight * scale[self.case.view(np.int8)]
+        self.clusters = None if cluster is None else Clusters.of(cluster, self.weight)
+        self._model, self.is_weighted_for_censoring = censoring, censoring is not None
 
     @cached_property
     def censoring(self) -> CensoringWeights:
         lost = np.zeros(len(self.case), bool)
         if self.time is not None and self.horizon is not None:
             lost = (self.status == CENSORED) & (self.time < self.horizon) & (self.weight > 0)
-        return CensoringWeights(lost, self.time, self.weight)
+        return CensoringWeights(lost, self.time, self.weight, self._model)
 
     def mean(self, values: NDArray[Any]) -> Measure:
         """Of something that is known for everyone, such as their predicted risk."""
@@ -67,40 +77,74 @@ class Population:
 
     def risks(self, group: Integers, groups: int) -> list[Estimate]:
         """The risk by the horizon within each group, with the curve's own interval."""
-        parts = self._binned.split(group, groups)
-        return [curve_estimates(self._sample(part)).row(TREAT_ALL) for part in parts]
+        if self.clusters is None and not self.is_weighted_for_censoring:
+            parts = self._binned([np.ones(len(group), np.uint8)]).split(group, groups)
+            samples = (Sample.of(part, self.horizon or 0.0, _ZERO, None, [0.0]) for part in parts)
+            return [curve_estimates(sample).row(TREAT_ALL) for sample in samples]
+        members = [(group == each).view(np.uint8) for each in range(groups)]
+        return list(map(risk_estimates(self._sample(members)).row, range(groups)))
 
     @cached_property
     def risk(self) -> tuple[Estimate, Measure]:
         """Everyone's risk by the horizon: with its interval, and with its influence."""
-        sample, people = self._sample(self._binned), len(self.case)
-        estimate = curve_estimates(sample).row(TREAT_ALL)
-        derivative = CurveInfluence(sample, {0: 1}).pooled(
-            np.ones(people), np.arange(people), people
-        )
-        return estimate, Measure(float(estimate.value[0]), derivative[:, 0])
+        by_row, places = self._everyone.measure(0), self._everyone.strata[0].tally.places
+        return self.overall, Measure(float(by_row.value), by_row.derivative[places])
 
     @property
-    def _binned(self) -> Binned:
-        everyone, weight = (
-            np.ones(len(self.case), np.uint8),
-            self.weight if self.is_weighted else None,
-        )
-        return Binned(self.status, self.time, None, (everyone,), weight)
+    def overall(self) -> Estimate:
+        return curve_estimates(self._everyone).row(TREAT_ALL)
 
-    def _sample(self, people: Binned) -> Sample:
-        """At a threshold of 0, the net benefit of flagging everyone is their risk."""
-        return Sample.of(people, self.horizon or 0.0, np.zeros(1), None, [0.0])
+    @cached_property
+    def _everyone(self) -> Sample:
+        return self._sample([np.ones(len(self.case), np.uint8)])
+
+    def risk_among(self, scale: Floats) -> Measure:
+        """The risk by the horizon with each person's weight times `scale`, which may be 0."""
+        who = np.flatnonzero(scale * self.weight)
+        time = None if self.time is None else self.time[who]
+        some = Population(self.status[who], time, (scale * self.weight)[who], self.horizon, None)
+        risk, derivative = some.risk[1], np.zeros(len(scale))
+        if self.is_weighted_for_censoring and not np.isnan(risk.value):
+            return self.mean_of_known(scale * self.case) / self.mean_of_known(scale)
+        derivative[who] = risk.derivative * scale[who]
+        return Measure(risk.value, derivative)
+
+    def curves(
+        self,
+        bins: Sequence[Integers],
+        harms: dict[int, Floats],
+        thresholds: Floats,
+        fixed_harms: Sequence[float],
+    ) -> Sample:
+        """These people's decision curves. The arguments are as in `Binned` and `Sample.of`."""
+        people = replace(self._binned(bins), harms=harms)
+        options = self.horizon or 0.0, thresholds, self.prevalence, fixed_harms
+        return Sample.of(people, *options, *self._design)
+
+    def _sample(self, flags: Sequence[Integers]) -> Sample:
+        """At a threshold of 0, net benefit is the share who are flagged and have the event."""
+        options = self.horizon or 0.0, _ZERO, None, [0.0] * len(flags)
+        return Sample.of(self._binned(flags), *options, *self._design)
+
+    @property
+    def _design(self) -> tuple[Clusters | None, CensoringWeights | None]:
+        return self.clusters, self.censoring if self.is_weighted_for_censoring else None
+
+    def _binned(self, bins: Sequence[Integers]) -> Binned:
+        weight = self.weight if self.is_weighted else None
+        return Binned(self.status, self.time, None, tuple(bins), weight)
 
     def uncertain(self, measure: Measure) -> Uncertain:
-        return Uncertain(np.asarray(measure.value), np.asarray(self.se(measure)[0] ** 2))
+        freedom = {} if self.clusters is None else self.clusters.freedom
+        return Uncertain(np.asarray(measure.value), np.asarray(self.se(measure)[0] ** 2), **freedom)
 
-    def se(self, influence: Influence) -> Floats:
+    def se(self, measure: Measure) -> Floats:
         """The infinitesimal jackknife. Cases and controls with a stated share vary apart."""
-        weight, people = self.weight, len(self.weight)
-        own = influence.pooled(weight, np.arange(people), people)
+        weight, own = self.weight, measure.derivative
         if self.prevalence is not None:
             kind = self.case.view(np.int8)
-            means = influence.pooled(weight, kind, 2) / np.bincount(kind, weight)[:, None]
-            own -= weight[:, None] * means[kind]
-        return np.sqrt(np.square(own).sum(axis=0))
+            own = own - (np.bincount(kind, weight * own) / np.bincount(kind, weight))[kind]
+        own = weight * own if self.is_weighted else own
+        return np.sqrt(
+            [self.clusters.variance(own) if self.clusters else np.einsum("i,i", own, own)]
+        )

@@ -1,19 +1,26 @@
 """One group at one horizon: its strata, combined in their shares of the population."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from dca_surv.estimate.binned import EVENT, Binned
+from dca_surv.estimate.censoring import CensoringWeights
+from dca_surv.estimate.clusters import Clusters
 from dca_surv.estimate.compiled import Flags, Floats, Integers
-from dca_surv.estimate.horizon import risk_by_horizon
-from dca_surv.estimate.net_benefit import net_benefit
+from dca_surv.estimate.influence import Measure
+from dca_surv.estimate.net_benefit import Payoff, odds
 from dca_surv.estimate.ranks import moved
-from dca_surv.estimate.stratum import TREAT_ALL, TREAT_NONE, Stratum, with_references
-from dca_surv.estimate.tally import tally
+from dca_surv.estimate.stratum import TREAT_ALL, TREAT_NONE, Stratum
+from dca_surv.estimate.tally import Tally, tally
+from dca_surv.estimate.weighted import Followed, WeightedStratum
+from dca_surv.threads import in_threads
+
+_ROUNDING = 1e-20  # of a difference's variance, beside those of its two sides
 
 
 @dataclass(frozen=True)
@@ -21,7 +28,7 @@ class Sample:
     """A cohort is one stratum. A case-control sample is two, whose shares are known.
 
     Arrays are [strategy, threshold], and harms are [strategy, 1]. With two strata, `case` says
-    which rows went to the second.
+    which people went to the second. Its rows, as in `clusters`, are its tallies' rows end to end.
     """
 
     strata: tuple[Stratum, ...]
@@ -29,6 +36,7 @@ class Sample:
     thresholds: Floats
     fixed_harm: Floats
     case: Flags | None = None
+    clusters: Clusters | None = None
 
     @staticmethod
     def of(
@@ -37,23 +45,83 @@ class Sample:
         thresholds: Floats,
         prevalence: float | None,
         harms: Sequence[float],
+        clusters: Clusters | None = None,
+        censoring: CensoringWeights | None = None,
     ) -> "Sample":
         """`harms` has an entry for each model, to which any of `people.harms` is added."""
         parts, shares, case = [people], [1.0], None
         if prevalence is not None:
             case = people.status == EVENT
-            parts = people.split(case.view(np.int8), 2)
+            parts = [people.map(lambda column, who=who: column[who]) for who in (~case, case)]  # type: ignore[misc]
             shares = [1 - prevalence, prevalence]
-        strata = [Stratum.of(tally(part, horizon, len(thresholds)), thresholds) for part in parts]
+        payoff = Payoff(1.0, odds(thresholds))
+        strata = [Stratum.of(tally(part, horizon, len(thresholds)), payoff) for part in parts]
+        if censoring is not None:
+            strata = [WeightedStratum.weighted(strata[0], Followed.of(strata[0].tally, censoring))]
         fixed_harm = np.array([[*harms, 0.0, 0.0]]).T
-        return Sample(tuple(strata), tuple(shares), thresholds, fixed_harm, case)
+        sample = Sample(tuple(strata), tuple(shares), thresholds, fixed_harm, case)
+        if clusters is None:
+            return sample
+        codes, weight = map(sample.by_row, (clusters.codes, clusters.weight))
+        return replace(sample, clusters=replace(clusters, codes=codes, weight=weight))
+
+    def by_row(self, by_person: NDArray[Any]) -> NDArray[Any]:
+        """For people who have not been merged."""
+        members: list[Any] = [slice(None)] if self.case is None else [~self.case, self.case]
+        places: list[Any] = [stratum.tally.places for stratum in self.strata]
+        return np.concatenate(list(map(moved, (by_person[who] for who in members), places)))
+
+    def by_stratum(self, by_row: NDArray[Any]) -> list[NDArray[Any]]:
+        return np.split(by_row, [stratum.tally.rows for stratum in self.strata[:-1]])
+
+    def valued(self, gain: Floats | float, cost: Floats | float) -> "Sample":
+        """The same strategies, with `net_benefit` meaning gain x TP - cost x FP and no harm."""
+        strata = tuple(
+            replace(each, tally=replace(each.tally, harms={}), payoff=Payoff(gain, cost))
+            for each in self.strata
+        )
+        return self._with(strata, self.thresholds)
+
+    def rebinned(
+        self, bins: Callable[[Tally], Sequence[Integers]], thresholds: int = 1
+    ) -> "Sample":
+        """The same people under other models, with `net_benefit` meaning TP."""
+
+        def changed(stratum: Stratum) -> Stratum:
+            rows = stratum.tally
+            rows = replace(rows, bins=tuple(bins(rows)), thresholds=thresholds, harms={})
+            return stratum.over(rows, Payoff(1.0, 0.0))
+
+        return self._with(tuple(map(changed, self.strata)), np.zeros(thresholds))
+
+    def _with(self, strata: tuple[Stratum, ...], thresholds: Floats) -> "Sample":
+        harmless = np.zeros((len(strata[0].tally.bins) + 2, 1))
+        return Sample(strata, self.shares, thresholds, harmless, self.case, self.clusters)
+
+    def negatives(self) -> "Sample":
+        """A sample whose models flag those whom these do not, from the highest threshold down."""
+        return self.rebinned(lambda t: [t.thresholds - b for b in t.bins], len(self.thresholds))
+
+    def missed(self) -> tuple[Floats, Floats]:
+        """The rates of false and of true negatives."""
+        negatives = self.negatives()
+        rows = [*range(len(self.count) - 2), TREAT_NONE, TREAT_ALL]
+        return negatives.tp_rate[rows, ::-1], negatives.fp_rate[rows, ::-1]
 
     def total(self, amount: Callable[[Stratum], Floats], power: int = 1) -> Floats:
         """The sum of the strata's amounts, each times its share (squared, for a variance)."""
-        if len(self.strata) == 1:
-            return amount(self.strata[0])
-        pairs = zip(self.shares, self.strata, strict=True)
-        return np.asarray(sum(share**power * amount(stratum) for share, stratum in pairs))
+        return self._combined(list(map(amount, self.strata)), power)
+
+    def _combined(self, amounts: Sequence[Floats], power: int) -> Floats:
+        if len(amounts) == 1:
+            return amounts[0]
+        return np.asarray(
+            sum(s**power * each for s, each in zip(self.shares, amounts, strict=True))
+        )
+
+    @property
+    def payoff(self) -> Payoff:
+        return self.strata[0].payoff
 
     @cached_property
     def harm(self) -> Floats:
@@ -78,49 +146,86 @@ class Sample:
 
     @cached_property
     def net_benefit(self) -> Floats:
-        return net_benefit(self.tp_rate, self.fp_rate, self.thresholds) - self.harm
-
-    @cached_property
-    def variance(self) -> Floats:
-        return self.total(lambda stratum: stratum.variance, power=2)
+        return self.payoff.of(self.tp_rate, self.fp_rate) - self.harm
 
     @property
     def prevalence(self) -> float:
         return float(self.tp_rate[TREAT_ALL, 0])
 
+    @property
+    def rows(self) -> int:
+        return sum(stratum.tally.rows for stratum in self.strata)
+
+    @property
+    def freedom(self) -> dict[str, Any]:
+        """The fields of `Variable` that clusters set."""
+        return {} if self.clusters is None else self.clusters.freedom
+
+    def pooled(
+        self, signs: Mapping[int, int], multiplier: Floats, pool: Integers, pools: int
+    ) -> Floats:
+        """[pool, threshold]: over each pool's rows, the sum of `multiplier` x their derivative of
+        a sum of signed strategies."""
+        parts = zip(self.strata, self.by_stratum(multiplier), self.by_stratum(pool), strict=True)
+        sums = [each.pooled_influence(signs, times, into, pools) for each, times, into in parts]
+        return self._combined(sums, 1)
+
+    @cached_property
+    def lone(self) -> Sequence[Stratum]:
+        """The strata, with variances from only those who share no cluster. Most of a biobank is
+        unrelated, and needs no pool."""
+        if self.clusters is None:
+            return self.strata
+        squares = self.by_stratum(self.clusters.weight**2 * self.clusters.alone)
+        return [each.without(own) for each, own in zip(self.strata, squares, strict=True)]
+
+    def _shared(self, pooled: Callable[[Floats, Integers, int], Floats]) -> Floats:
+        assert self.clusters is not None
+        return self.clusters.shared_variance(pooled, len(self.thresholds))
+
+    @cached_property
+    def variance(self) -> Floats:
+        variance = self._combined([stratum.variance for stratum in self.lone], 2)
+        if self.clusters is None:
+            return variance
+        influences = [partial(self.pooled, {each: 1}) for each in range(len(variance) - 1)]
+        shared = list(in_threads(self._shared, influences, self.rows))
+        return variance + np.array([*shared, variance[TREAT_NONE]])
+
     def paired_variance(self, a: int, b: int) -> Floats:
-        return self.total(lambda stratum: stratum.paired_variance(a, b), power=2)
+        variance = self._combined([stratum.paired_variance(a, b) for stratum in self.lone], 2)
+        if self.clusters is not None:
+            variance = variance + self._shared(partial(self.pooled, {a: 1, b: -1}))
+        return variance * ~(variance < _ROUNDING * (self.variance[a] + self.variance[b]))
 
-    def missed(self) -> tuple[Floats, Floats]:
-        """The rates of false and of true negatives, from the risk among the negatives alone."""
+    def split_variance(self, negatives: "Sample") -> Floats:
+        """For each model, the variance of its `net_benefit` plus that of its `negatives`."""
+        pairs = zip(self.lone, negatives.lone, strict=True)
+        variance = self._combined([own.split_variance(other) for own, other in pairs], 2)
 
-        def rates(stratum: Stratum) -> Floats:
-            rows = stratum.tally
-            walks = [risk_by_horizon(rows, rows.thresholds - b, rows.mass) for b in rows.bins]
-            # With the bins upside down, the highest threshold's negatives come first.
-            share, least, most = with_references(np.stack(walks, axis=1))[..., ::-1]
-            risk = np.where(least == most, least, np.nan)
-            both = np.array([share * risk, share * (1 - risk)])
-            both[:, [TREAT_ALL, TREAT_NONE]] = both[:, [TREAT_NONE, TREAT_ALL]]
-            return both
+        def pooled(model: int, *pools: Any) -> Floats:
+            return self.pooled({model: 1}, *pools) + negatives.pooled({model: 1}, *pools)[:, ::-1]
 
-        false_negative, true_negative = self.total(rates)
-        return false_negative, true_negative
+        for model in range(len(variance) - 2) if self.clusters else ():
+            variance[model] += self._shared(partial(pooled, model))
+        return variance
 
+    @cached_property
+    def design_effect(self) -> float:
+        """How many rows clusters make worth one, judged by the overall risk."""
+        if self.clusters is None or self.case is not None:
+            return 1.0
+        everyone = self.rebinned(lambda rows: [np.ones(rows.rows, np.uint8)]).measure(0)
+        apart = np.square(self.clusters.weight * everyone.derivative).sum()
+        return max(self.variance_of(everyone) / apart, 1.0) if apart > 0 else 1.0
 
-@dataclass(frozen=True)
-class CurveInfluence:
-    """The `Influence`, at every threshold, of a sum of signed strategies in unmerged people."""
+    def measure(self, strategy: int) -> Measure:
+        """A strategy's `net_benefit` at the first threshold, with each row's derivative."""
+        own = self.pooled({strategy: 1}, np.ones(self.rows), np.arange(self.rows), self.rows)
+        return Measure(self.net_benefit[strategy, 0], own[:, 0])
 
-    sample: Sample
-    signs: Mapping[int, int]
-
-    def pooled(self, multiplier: Floats, pool: Integers, pools: int) -> Floats:
-        sample, total = self.sample, np.zeros((pools, len(self.sample.thresholds)))
-        members: list[Any] = [slice(None)] if sample.case is None else [~sample.case, sample.case]
-        for share, stratum, own in zip(sample.shares, sample.strata, members, strict=True):
-            tally = stratum.tally
-            assert tally.places is not None
-            times, into = (moved(each[own], tally.places) for each in (multiplier, pool))
-            total += share * stratum.pooled_influence(tally, self.signs, times, into, pools)
-        return total
+    def variance_of(self, measure: Measure) -> float:
+        if self.clusters is not None:
+            return self.clusters.variance(self.clusters.weight * measure.derivative)
+        squares = np.concatenate([stratum.tally.squared_mass() for stratum in self.strata])
+        return float((squares * measure.derivative**2).sum())

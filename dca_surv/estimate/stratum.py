@@ -4,14 +4,15 @@ Strategies are numbered as the models are, followed by treat-all and treat-none.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from dca_surv.estimate.compiled import Floats, Integers
-from dca_surv.estimate.derivatives import Overlap, pooled, walk
-from dca_surv.estimate.net_benefit import net_benefit, odds
+from dca_surv.estimate.derivatives import Overlap, add_pooled, walk
+from dca_surv.estimate.horizon import risk_by_horizon
+from dca_surv.estimate.net_benefit import Payoff
 from dca_surv.estimate.tally import Tally
 from dca_surv.threads import in_threads
 
@@ -32,17 +33,37 @@ class Stratum:
     """`sums` is each strategy's `Overlap` with itself, as [field, strategy, threshold]."""
 
     tally: Tally
-    thresholds: Floats
+    payoff: Payoff
     sums: Floats
 
     @staticmethod
-    def of(tally: Tally, thresholds: Floats) -> "Stratum":
+    def of(tally: Tally, payoff: Payoff) -> "Stratum":
         walks = in_threads(lambda bins: walk(tally, bins), tally.bins, tally.rows)
         sums = np.stack(list(walks), axis=1)
         # Each model adds the weights in its own order. One total makes "everyone" exactly everyone.
         totals = sums[:2, :, :1]
         sums[:2] = np.where(sums[:2] == totals, totals[:, :1], sums[:2])
-        return Stratum(tally, thresholds, with_references(sums))
+        return Stratum(tally, payoff, with_references(sums))
+
+    def over(self, tally: Tally, payoff: Payoff) -> "Stratum":
+        """The same estimator, on the same people in other bins."""
+        return Stratum.of(tally, payoff)
+
+    @property
+    def canonical(self) -> "Stratum":
+        """On merged rows, where the estimator allows it. See `Tally.canonical`."""
+        return replace(self, tally=self.tally.canonical)
+
+    def without(self, squares: Floats) -> "Stratum":
+        """The same estimates, with variances from these squared weights, some of which are 0."""
+        tally, ones = self.tally, np.ones(self.tally.rows, np.uint16)
+        weight = ones.astype(float) if tally.weight is None else tally.weight
+        return Stratum.of(replace(tally, weight=weight, square=squares, count=ones), self.payoff)
+
+    def resampled(self, weight: Floats) -> Floats:
+        """Under other weights: the share who are positive, and the least and most of their risk."""
+        walks = [risk_by_horizon(self.tally, bins, weight) for bins in self.tally.bins]
+        return with_references(np.stack(walks, axis=1))
 
     @cached_property
     def own(self) -> Overlap:
@@ -72,15 +93,32 @@ class Stratum:
         return self.tally.mean_harms(self.tally.mass)
 
     @cached_property
+    def effective_positives(self) -> Floats:
+        own = self.own
+        return own.weight**2 / np.where(own.square > 0, own.square, 1)
+
+    @cached_property
+    def inflation(self) -> Floats:
+        """How many positives each one who is followed to the horizon stands for."""
+        return self._inflation_by_count()
+
+    def _inflation_by_count(self) -> Floats:
+        own = self.own
+        person = own.square[TREAT_ALL, 0] / self.weight
+        expected = own.weight * own.event_free
+        overall = (expected[TREAT_ALL, 0] + person) / (own.followed[TREAT_ALL, 0] + person)
+        return (expected + person * overall) / (own.followed + person)
+
+    @cached_property
     def _derivative(self) -> tuple[Floats, Floats, Floats]:
         """The total weight times the derivative of net benefit by one person's weight.
 
         It is `negative` for a negative, and `positive + slope x` for a positive whose derivative
         of the risk is x.
         """
-        benefit = net_benefit(self.tp_rate, self.fp_rate, self.thresholds)
-        per_positive = net_benefit(self.own.risk, 1 - self.own.risk, self.thresholds)
-        return -benefit, per_positive - benefit, self.own.weight * (1 + odds(self.thresholds))
+        benefit = self.payoff.of(self.tp_rate, self.fp_rate)
+        per_positive = self.payoff.of(self.own.risk, 1 - self.own.risk)
+        return -benefit, per_positive - benefit, self.own.weight * sum(self.payoff)
 
     @cached_property
     def _variance_before_harm(self) -> Floats:
@@ -106,14 +144,26 @@ class Stratum:
         disagree = self.own.count[a] + self.own.count[b] > 2 * both.count
         return self._with_harm(variance * disagree, {a: 1, b: -1})
 
+    def split_variance(self, negatives: "Stratum") -> Floats:
+        """As `Sample.split_variance`. Everyone is positive on exactly one of the two sides."""
+
+        def sums(side: Stratum) -> Floats:
+            negative, positive, slope = side._derivative
+            among_positives = side.own.square * positive + slope * side.own.first
+            return np.array([side.variance, negative, among_positives])
+
+        own, other = sums(self), sums(negatives)[..., ::-1]
+        covariance = (own[2] * other[1] + other[2] * own[1]) / self.weight**2
+        return np.maximum(own[0] + other[0] + 2 * covariance, 0)
+
     def _with_harm(self, variance: Floats, signs: Mapping[int, int]) -> Floats:
         """The variance of a sum of signed strategies, once their harm columns are subtracted."""
         tally = self.tally
         if not signs.keys() & tally.harms.keys():
             return variance
-        harm = self._harm_derivative(tally, signs)
+        harm = self._harm_derivative(signs)
         multiplier, one_pool = tally.squared_mass() * harm, np.zeros(tally.rows, np.intp)
-        covariance = self._pooled_derivative(tally, signs, multiplier, one_pool, 1)[0]
+        covariance = self._pooled_derivative(signs, multiplier, one_pool, 1)[0]
         return np.maximum(variance - 2 * covariance + (multiplier * harm).sum(), 0)
 
     def _covariance(self, a: int | slice, b: int | slice, both: Overlap) -> Floats:
@@ -134,29 +184,31 @@ class Stratum:
         return total / self.weight**2
 
     def pooled_influence(
-        self, tally: Tally, signs: Mapping[int, int], multiplier: Floats, pool: Integers, pools: int
+        self, signs: Mapping[int, int], multiplier: Floats, pool: Integers, pools: int
     ) -> Floats:
-        """As `Influence.pooled`, over the rows of this stratum's tally or of its canonical one."""
-        harm = np.bincount(pool, multiplier * self._harm_derivative(tally, signs), pools)
-        return self._pooled_derivative(tally, signs, multiplier, pool, pools) - harm[:, None]
+        """As `Sample.pooled`, over the tally's rows."""
+        total = self._pooled_derivative(signs, multiplier, pool, pools)
+        if signs.keys() & self.tally.harms.keys():
+            harm = multiplier * self._harm_derivative(signs)
+            total -= np.bincount(pool, harm, pools)[:, None]
+        return total
 
     def _pooled_derivative(
-        self, tally: Tally, signs: Mapping[int, int], multiplier: Floats, pool: Integers, pools: int
+        self, signs: Mapping[int, int], multiplier: Floats, pool: Integers, pools: int
     ) -> Floats:
         """[pool, threshold]: the sum of `multiplier` x the derivative, before harm."""
+        tally = self.tally
         total = np.zeros((pools, tally.thresholds))
         for strategy, sign in signs.items():
             if strategy > len(tally.bins):  # treat-none is a constant
                 continue
-            sums, derivatives = pooled(tally, tally.bins_of(strategy), multiplier, pool, pools)
-            negative, positive, slope = (sign * term[strategy] for term in self._derivative)
-            flagged = sums[:, 1:]
-            total += negative * (sums[:, :1] - flagged) + positive * flagged
-            total += slope * derivatives[:, 1:]
-        return total / self.weight
+            terms = sign * np.array([term[strategy] for term in self._derivative]) / self.weight
+            add_pooled(tally, tally.bins_of(strategy), terms, multiplier, pool, total)
+        return total
 
-    def _harm_derivative(self, tally: Tally, signs: Mapping[int, int]) -> Floats:
+    def _harm_derivative(self, signs: Mapping[int, int]) -> Floats:
         """For each row, the derivative of the strategies' mean harm."""
+        tally = self.tally
         derivative = np.zeros(tally.rows)
         for model in signs.keys() & tally.harms.keys():
             derivative += signs[model] * (tally.harms[model] - self.mean_harm[model])

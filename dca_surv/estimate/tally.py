@@ -12,9 +12,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from dca_surv.estimate.binned import CENSORED, Binned, merged
+from dca_surv.estimate.binned import CENSORED, COMPETING, EVENT, Binned, merged
 from dca_surv.estimate.compiled import Floats, Integers, kernel, read_only
 from dca_surv.estimate.ranks import count_reached, distinct, moved, sort_by_code
+
+FOLLOWED, LOST = 0, 3  # the two outcomes of people with no event
 
 
 @dataclass(frozen=True)
@@ -65,6 +67,12 @@ class Tally:
         totals = np.zeros(4)
         _add_by_outcome(self.starts, amount, totals)
         return totals
+
+    def outcomes(self) -> Integers:
+        """Each row's place among the four totals of `by_outcome`."""
+        by_code = np.resize(np.array([LOST, EVENT, COMPETING], np.uint8), len(self.starts) - 1)
+        by_code[0] = FOLLOWED
+        return by_code.repeat(np.diff(self.starts))
 
     def bins_of(self, strategy: int) -> Integers:
         """A model's bins or, past the last model, those of treat-all and then of treat-none."""

@@ -5,21 +5,23 @@ by chance were not seen. Each stratum therefore gains two notional people: the b
 that it could hold.
 """
 
-import math
-from collections.abc import Sequence
-from dataclasses import dataclass
-from statistics import NormalDist
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dca_surv.estimate.binned import EVENT
 from dca_surv.estimate.compiled import Floats
-from dca_surv.estimate.net_benefit import gap, net_benefit, odds, ratio
+from dca_surv.estimate.intervals import Variable
+from dca_surv.estimate.intervals import critical_value as critical_value
+from dca_surv.estimate.net_benefit import gap, ratio
 from dca_surv.estimate.sample import Sample
 from dca_surv.estimate.stratum import TREAT_ALL, TREAT_NONE, Stratum
+from dca_surv.estimate.student import chance_within
 
 SPARSE_BELOW = 20  # effective positives
+_FEWEST_DEGREES_OF_FREEDOM = 3.5  # five clusters
 _STATUSES = np.array(["ok", "sparse", "not_estimable"], object)
 
 
@@ -27,44 +29,25 @@ def status(value: Floats, sparse: NDArray[np.bool_]) -> NDArray[np.object_]:
     return _STATUSES[np.where(np.isnan(value), 2, sparse)]
 
 
-def critical_value(level: float) -> float:
-    return NormalDist().inv_cdf((1 + level) / 2)
-
-
 _ONE_NOTIONAL_PERSON_AT = critical_value(0.95)
 
 
 @dataclass(frozen=True)
-class Estimate:
+class Estimate(Variable):
     """Net benefits, or differences between them, with what their intervals need.
 
     `shift` and `notional_variance` are what one notional person of each kind adds to the centre
     and to the variance. `least` and `most` are the bounds that no data can pass.
     """
 
-    value: Floats
-    variance: Floats
     shift: Floats
     notional_variance: Floats
     least: Floats
     most: Floats
     sparse: NDArray[np.bool_]
 
-    @staticmethod
-    def of_copies(copies: Sequence["Estimate"]) -> "Estimate":
-        """Rubin's rules over imputed copies."""
-        if len(copies) == 1:
-            return copies[0]
-        fields = zip(*(vars(copy).values() for copy in copies), strict=True)
-        value, within, *others, sparse = map(np.array, fields)
-        variance = within.mean(axis=0) + (1 + 1 / len(copies)) * value.var(axis=0, ddof=1)
-        shift, notional, least, most = (each.mean(axis=0) for each in others)
-        return Estimate(
-            value.mean(axis=0), variance, shift, notional, least, most, sparse.sum(axis=0) > 0
-        )
-
-    def row(self, index: int) -> "Estimate":
-        return Estimate(*(field[index] for field in vars(self).values()))
+    def row(self, index: Any) -> "Estimate":
+        return replace(self, **{n: each[index] for n, each in vars(self).items() if np.ndim(each)})
 
     def spread(self, people: float | Floats = 1) -> Floats:
         """The standard error with that many notional people of each kind."""
@@ -74,16 +57,16 @@ class Estimate:
         # As in Wilson's interval, the notional people grow with the square of z.
         people = (z / _ONE_NOTIONAL_PERSON_AT) ** 2
         centre = self.value + people * self.shift
-        half_width = z * self.spread(people)
+        half_width = self.widened(z) * self.spread(people)
         low = np.minimum(np.maximum(centre - half_width, self.least), self.value)
         high = np.maximum(np.minimum(centre + half_width, self.most), self.value)
         return low, high
 
     def above_zero(self) -> Floats:
         """A probability: a half at a value of 0, and 2.5% where the 95% interval ends at 0."""
-        towards_zero = self.spread() - np.sign(self.value) * self.shift / _ONE_NOTIONAL_PERSON_AT
-        z = ratio(self.value, towards_zero)
-        return np.array([math.erfc(-each / math.sqrt(2)) / 2 for each in z.tolist()])
+        shift = np.sign(self.value) * self.shift / self.widened(_ONE_NOTIONAL_PERSON_AT)
+        towards_zero = (self.spread() - shift) * self.correction**0.5
+        return (1 + chance_within(ratio(self.value, towards_zero), self.df)) / 2
 
     def rests_on_few(self) -> NDArray[np.bool_]:
         return self.sparse | (self.variance < self.notional_variance)
@@ -91,29 +74,33 @@ class Estimate:
 
 def curve_estimates(sample: Sample) -> Estimate:
     """Every strategy's net benefit."""
-    cost = odds(sample.thresholds)
+    best, cost = sample.payoff
+    false_positive = np.minimum(-cost, 0), np.maximum(-cost, 0)
     # What one person can add to net benefit. Controls never add and cases never take away.
     case_control = len(sample.strata) == 2
-    extremes: list[tuple[Floats | float, float]]
-    extremes = [(-cost, 0.0), (0.0, 1.0)] if case_control else [(-cost, 1.0)]
+    extremes = [false_positive, (0.0, best)] if case_control else [(false_positive[0], best)]
     shift, notional_variance, least, most, effective = np.zeros((5, *sample.net_benefit.shape))
     for share, stratum, (worst, best) in zip(sample.shares, sample.strata, extremes, strict=True):
-        mean = net_benefit(stratum.tp_rate, stratum.fp_rate, sample.thresholds)
-        inflation = _censoring_inflation(stratum)
+        mean = sample.payoff.of(stratum.tp_rate, stratum.fp_rate)
+        inflation = stratum.inflation * sample.design_effect
         event, other = (share * np.minimum(size * inflation, 1) for size in _person_sizes(stratum))
         gain, loss = event * (best - mean), other * (mean - worst)
         shift += gain - loss
         notional_variance += gain**2 + loss**2
         least += share * worst
         most += share * best
-        effective += _effective_positives(stratum) / inflation
-    sparse = effective < SPARSE_BELOW
+        effective += stratum.effective_positives / inflation
+    sparse = (effective < SPARSE_BELOW) | (
+        sample.freedom.get("df", np.inf) < _FEWEST_DEGREES_OF_FREEDOM
+    )
     least, most = least - sample.harm, most - sample.harm
     for exact in (TREAT_NONE, TREAT_ALL) if case_control else (TREAT_NONE,):
         shift[exact] = notional_variance[exact] = sparse[exact] = 0
         least[exact] = most[exact] = sample.net_benefit[exact]
     value, variance = sample.net_benefit, sample.variance
-    return Estimate(value, variance, shift, notional_variance, least, most, sparse)
+    return Estimate(
+        value, variance, shift, notional_variance, least, most, sparse, **sample.freedom
+    )
 
 
 def difference_estimate(sample: Sample, curves: Estimate, a: int, b: int) -> Estimate:
@@ -130,7 +117,13 @@ def difference_estimate(sample: Sample, curves: Estimate, a: int, b: int) -> Est
     bounds = first.least - second.most, first.most - second.least
     value = gap(first.value, second.value)
     return Estimate(
-        value, variance, shift, notional_variance, *bounds, first.sparse | second.sparse
+        value,
+        variance,
+        shift,
+        notional_variance,
+        *bounds,
+        first.sparse | second.sparse,
+        **sample.freedom,
     )
 
 
@@ -147,16 +140,32 @@ def _person_sizes(stratum: Stratum) -> Floats:
     return np.array([square / (weight or np.nan) for weight, square in kinds]) / stratum.weight
 
 
-def _effective_positives(stratum: Stratum) -> Floats:
-    own = stratum.own
-    return own.weight**2 / np.where(own.square > 0, own.square, 1)
+def notional_sizes(sample: Sample) -> Floats:
+    """[event or not, strategy, threshold]: the population's share that one more positive is."""
+    sizes = [
+        share * _person_sizes(stratum)[:, None, None] * stratum.inflation * sample.design_effect
+        for share, stratum in zip(sample.shares, sample.strata, strict=True)
+    ]
+    return np.array([sizes[-1][0], sizes[0][1]])  # cases are the last stratum, controls the first
 
 
-def _censoring_inflation(stratum: Stratum) -> Floats:
-    """How many positives each one who is followed to the horizon stands for."""
-    own = stratum.own
-    person = own.square[TREAT_ALL, 0] / stratum.weight
-    expected = own.weight * own.event_free
-    overall = (expected[TREAT_ALL, 0] + person) / (own.followed[TREAT_ALL, 0] + person)
-    inflation: Floats = (expected + person * overall) / (own.followed + person)
-    return inflation
+def share_estimates(
+    value: Floats, variance: Floats, whole: Floats, sizes: Any, among: Sample
+) -> Estimate:
+    """Shares of a `whole`, which is part of the population. A notional person joins the share,
+    and another the rest, with these two `sizes`."""
+    inside, outside = (np.minimum(each / np.where(whole > 0, whole, np.nan), 1) for each in sizes)
+    gain, loss = inside * (1 - value), outside * value
+    bounds = np.zeros_like(value), np.ones_like(value)
+    sparse = np.maximum(inside, outside) > 1.000001 / SPARSE_BELOW
+    return Estimate(
+        value, variance, gain - loss, gain**2 + loss**2, *bounds, sparse, **among.freedom
+    )
+
+
+def risk_estimates(sample: Sample) -> Estimate:
+    """The risk among each strategy's positives."""
+    positive = np.where(sample.positive > 0, sample.positive, np.nan)
+    risk = sample.tp_rate / positive
+    variance = sample.valued(1 - risk, risk).variance / positive**2
+    return share_estimates(risk, variance, positive, notional_sizes(sample), sample)

@@ -1,7 +1,7 @@
 """The gate that every value passes on its way to any analysis. Past it, code trusts `People`."""
 
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ from dca_surv.estimate.binned import EVENT
 from dca_surv.estimate.compiled import Flags, Floats, Integers
 from dca_surv.estimate.population import Population
 from dca_surv.formula.parse import parse_formula
-from dca_surv.people.copies import ORIGINAL, cluster_codes, copy_codes
+from dca_surv.people.design import ORIGINAL, Leaving, cluster_codes, copy_codes, refuse_unsupported
 from dca_surv.people.groups import Groups
 from dca_surv.people.outcome import MISSING, NAME_THE_VALUES, statuses
 from dca_surv.people.precision import tidy_times
@@ -67,6 +67,8 @@ class People:
         copy: Each row's imputed copy, from 0. The incomplete original is never kept.
         person: With `copy`, a code that is the same for one person in every copy: their place in
             it.
+        threshold: Each person's own.
+        leaving: What censoring depends on, once `with_censoring` has chosen to weight for it.
     """
 
     status: NDArray[np.int8]
@@ -82,13 +84,16 @@ class People:
     cluster: Integers | None = None
     copy: Integers | None = None
     person: Integers | None = None
+    threshold: Floats | None = None
+    leaving: Leaving | None = None
+    _populations: dict[Hashable, Population] = field(default_factory=dict, init=False, repr=False)
 
     def __len__(self) -> int:
         return len(self.status)
 
     @property
     def copies(self) -> int:
-        return 1 if self.copy is None else int(self.copy.max(initial=0)) + 1
+        return 1 if self.copy is None else int(np.count_nonzero(np.bincount(self.copy)))
 
     @property
     def n(self) -> int:
@@ -109,7 +114,8 @@ class People:
         """Some of the people, in their order. `totals` stay those of the whole table."""
         kept = np.zeros(self.totals.rows, bool)
         kept[self.rows[who]] = True
-        optional = {n: getattr(self, n) for n in ("time", "weight", "cluster", "copy", "person")}
+        names = "time", "weight", "cluster", "copy", "person", "threshold", "leaving"
+        optional = {name: getattr(self, name) for name in names}
         risks, harms = tuple(r[who] for r in self.risks), {m: h[who] for m, h in self.harms.items()}
         changes = {name: each[who] for name, each in optional.items() if each is not None}
         changes |= {"status": self.status[who], "risks": risks, "harms": harms}
@@ -133,8 +139,20 @@ class People:
 
     def at(self, horizon: float | None, settings: Settings, group: Hashable = None) -> Population:
         """These people, who are one of `parts`, with everything about how they were sampled."""
-        prevalence = settings.prevalences([group])[group]
-        return Population(self.status, self.time, self.weight, horizon, prevalence)
+        if (horizon, group) not in self._populations:
+            prevalence, model = settings.prevalences([group])[group], None
+            if self.leaving is not None and self.time is not None and horizon is not None:
+                followed = (self.time >= horizon) & (
+                    True if self.weight is None else self.weight > 0
+                )
+                model = self.leaving.model(followed)
+            outcome = self.status, self.time, self.weight, horizon
+            population = Population(*outcome, prevalence, self.cluster, model)
+            refuse_unsupported(population, self.leaving, group)
+            if model is None:  # only a model of censoring is worth keeping
+                return population
+            self._populations[horizon, group] = population
+        return self._populations[horizon, group]
 
 
 def columns_of(settings: Settings) -> list[str]:
@@ -161,7 +179,7 @@ def read_people(
 def check_people(columns: Columns, settings: Settings, predictors: Sequence[str] = ()) -> People:
     """Check one batch, value by value."""
     gaps: list[Flags] = []
-    copy = person = cluster = None
+    copy = person = cluster = threshold = None
     if settings.imputation is not None:
         copy, person = copy_codes(columns[settings.imputation])
         gaps.append(copy == ORIGINAL)
@@ -199,14 +217,18 @@ def check_people(columns: Columns, settings: Settings, predictors: Sequence[str]
     if settings.cluster is not None:
         cluster = cluster_codes(columns[settings.cluster])
         note_missing(settings.cluster, cluster < 0, "Give each unrelated person their own value")
-    kept = ~np.any(gaps, axis=0) if gaps else None
+    if (own := settings.threshold_column) is not None:
+        numbers(own, "threshold")
+        threshold = columns[own].doubles.round(14)
+        refuse_rows(threshold >= 1, own, "has a threshold of 1 or more", "Write 10% as 0.1.")
+    kept = ~np.any(gaps, axis=0) if any(each.any() for each in gaps) else None
 
     def staying(values: NDArray[Any], dtype: Any = None) -> NDArray[Any]:
         return np.ascontiguousarray(values if kept is None else values[kept], dtype)
 
     rows, status = len(status), staying(status)
     time = None if time is None else tidy_times(staying(time), settings.horizons)
-    weight = None if weight is None else staying(weight, float)
+    weight = None if weight is None else staying(weight).astype(float)  # results keep this copy
     totals = Totals(
         rows,
         len(status),
@@ -223,6 +245,8 @@ def check_people(columns: Columns, settings: Settings, predictors: Sequence[str]
             "Missing values leave the imputed copies with different people. Impute those too, or "
             "remove those people from every copy."
         )
+    optional = {"cluster": cluster, "copy": copy, "person": person, "threshold": threshold}
+    design: dict[str, Any] = {n: staying(each) for n, each in optional.items() if each is not None}
     return People(
         status,
         time,
@@ -233,8 +257,7 @@ def check_people(columns: Columns, settings: Settings, predictors: Sequence[str]
         totals,
         kept,
         columns,
-        None,
-        *(None if each is None else staying(each) for each in (cluster, copy, person)),
+        **design,
     )
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from dca_surv.estimate.compiled import Floats, Integers, kernel, read_only
+from dca_surv.estimate.compiled import Flags, Floats, Integers, kernel, read_only
 from dca_surv.estimate.ranks import count_reached
 
 _ERROR_OF_A_DOUBLE = 1e-14  # after some arithmetic on numbers up to 1
@@ -21,10 +21,19 @@ _STEPS_AND_ERROR = {True: (1e3, 1.6e-5), False: (1e10, 1e-10)}
 
 def cuts_reached(risk: NDArray[Any], cuts: Sequence[float] | Floats) -> Integers:
     """How many of the sorted `cuts` each risk reaches, in the smallest type that holds them."""
+    return count_reached(
+        risk, _lowered(np.asarray(cuts, float), risk), np.min_scalar_type(len(cuts))
+    )
+
+
+def reaches(risk: NDArray[Any], own: Floats) -> Flags:
+    """Whether each risk reaches its own cut."""
+    return risk >= _lowered(own, risk)
+
+
+def _lowered(cuts: Floats, risk: NDArray[Any]) -> Floats:
     error = max(np.finfo(risk.dtype).eps if risk.dtype.kind == "f" else 0, _ERROR_OF_A_DOUBLE)
-    edges = np.asarray(cuts, float)
-    edges = edges - np.minimum(float(error), edges * _LARGEST_SHARE_MOVED)
-    return count_reached(risk, edges, np.min_scalar_type(len(edges)))
+    return cuts - np.minimum(float(error), cuts * _LARGEST_SHARE_MOVED)
 
 
 def tidy_times(times: NDArray[Any], horizons: Sequence[float] = ()) -> Floats:

@@ -8,6 +8,8 @@ LIMITS = {
     "horizons": 50,
     "groups": 1_000,
     "imputed copies": 1_000,
+    "censoring strata": 1_000,
+    "cuts": 9,
     "risk groups": 100,
     "result rows": 5_000_000,
     "replicates": 100_000,

@@ -58,6 +58,7 @@ CURVE: Options = {
     ),
     **OUTCOME,
     "thresholds": Option(kinds.GRID, "0.05,0.1 or START:STOP:STEP; 0.01:0.99:0.01 by default."),
+    "threshold_column": Option(kinds.COLUMN, "Column of each person's own threshold."),
     **SAMPLING,
     **DESIGN,
     "harm": Option(kinds.HARMS, "Harm per person: a number or a column."),

@@ -1,5 +1,6 @@
 """The options of an analysis, checked once and frozen."""
 
+import math
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -66,7 +67,8 @@ class Settings(Sampling, Outcome):
     Attributes:
         risks: For each model, its risk column at each horizon.
         censoring: `INDEPENDENT`, a formula, or None to check it against the risks.
-        thresholds: Sorted and distinct, without the rounding error of `np.arange`.
+        thresholds: Sorted and distinct, without the rounding error of `np.arange`. With a
+            `threshold_column`, one NaN.
         harm: For each model that has one, a harm per person or a column of them.
     """
 
@@ -78,16 +80,24 @@ class Settings(Sampling, Outcome):
     censoring: str | None = None
     cluster: str | None = None
     imputation: str | None = None
+    threshold_column: str | None = None
 
     @property
     def columns(self) -> list[str]:
         """Every column to read, but for a censoring formula's: see `people.gate.columns_of`."""
-        others = self.time, self.weights, self.cluster, self.imputation, *self.harm_columns.values()
+        design = self.weights, self.cluster, self.imputation, self.threshold_column
+        others = self.time, *design, *self.harm_columns.values()
         return [self.event, *self.by, *self.risk_columns, *(n for n in others if n is not None)]
 
     @property
     def censoring_formula(self) -> str | None:
         return None if self.censoring == INDEPENDENT else self.censoring
+
+    @property
+    def needs_people(self) -> bool:
+        """Whether a curve needs more of each person than the thresholds that they reach."""
+        design = self.censoring_formula, self.cluster, self.imputation, self.threshold_column
+        return any(each is not None for each in design)
 
     @property
     def strategies(self) -> list[str]:
@@ -112,6 +122,22 @@ class Settings(Sampling, Outcome):
         """By the model's position."""
         harms = enumerate(map(self.harm.get, self.risks))
         return {model: harm for model, harm in harms if isinstance(harm, str)}
+
+    def places(self, chosen: Iterable[float], option: str) -> list[int]:
+        """Where each of some thresholds is among all of them."""
+        if lacking := [each for each in chosen if each not in self.thresholds]:
+            raise InputError(
+                f"`{option}` has {lacking[0]:g}, which is not one of the curve's thresholds. Add "
+                "it to `thresholds`."
+            )
+        return list(map(self.thresholds.index, chosen))
+
+    def refuse_own_thresholds(self, what: str) -> None:
+        if self.threshold_column is not None:
+            raise InputError(
+                f"{what} needs thresholds that everyone shares. Pass `thresholds` in place of "
+                "`threshold_column`."
+            )
 
     def refuse_oversized_result(self, groups: int) -> None:
         panels = groups * max(len(self.horizons), 1)
@@ -141,6 +167,8 @@ def check_settings(given: Mapping[str, Any]) -> Settings:
         )
     if missing not in ("raise", "drop"):
         raise InputError(f"`missing` is {missing!r}. Pass 'raise' or 'drop'.")
+    if (own := options["threshold_column"] is not None) and options["thresholds"] is not None:
+        raise InputError("Pass `thresholds` for everyone or a `threshold_column`, not both.")
     horizons = _horizons(options["horizon"])
     models = _models(given["risks"], horizons) if "risks" in given else {}
     groups = tuple(dict.fromkeys(column_name(name, "by") for name in listed(options["by"])))
@@ -157,7 +185,8 @@ def check_settings(given: Mapping[str, Any]) -> Settings:
         prevalence=_prevalence(options["prevalence"], time is not None, bool(groups)),
         missing=missing,
         risks=models,
-        thresholds=check_thresholds(options["thresholds"]),
+        thresholds=(math.nan,) if own else check_thresholds(options["thresholds"]),
+        threshold_column=column("threshold_column"),
         harm=_harm(options["harm"], models),
         by=groups,
         level=share(options["level"], "level"),

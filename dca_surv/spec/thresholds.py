@@ -10,6 +10,8 @@ from dca_surv.errors import InputError
 from dca_surv.spec.limits import refuse_over_limit
 
 _DEFAULT_THRESHOLDS = tuple(percent / 100 for percent in range(1, 100))
+_MOST_TYPED_BY_HAND = 10
+_OWN = "To give each person their own, pass the column's name as `threshold_column`."
 
 
 def check_thresholds(thresholds: Any, name: str = "thresholds") -> tuple[float, ...]:
@@ -24,7 +26,7 @@ def check_thresholds(thresholds: Any, name: str = "thresholds") -> tuple[float, 
         given = np.array([])
     if given.dtype.kind not in "fiu" or not len(given):
         raise InputError(f"`{name}` must be one or more numbers, such as [0.05, 0.1, 0.2].")
-    refuse_over_limit("thresholds", len(given), "Use a coarser grid.")
+    refuse_over_limit("thresholds", len(given), f"Use a coarser grid. {_OWN}")
     if given.dtype.kind == "f" and given.itemsize < 8:
         digits = np.finfo(given.dtype).precision
         rounded = np.array([float(f"{each:.{digits}g}") for each in given])
@@ -41,6 +43,16 @@ def check_thresholds(thresholds: Any, name: str = "thresholds") -> tuple[float, 
     return tuple(sorted(set(tidy.tolist())))
 
 
+def refuse_one_each(thresholds: Any, rows: int) -> None:
+    """Refuse a column of people's own thresholds, which would otherwise pass for a grid."""
+    if rows > 1 and np.shape(thresholds)[:1] == (rows,):
+        values, is_column = np.ravel(thresholds), hasattr(thresholds, "name")
+        if is_column or (rows > _MOST_TYPED_BY_HAND and not (values[1:] > values[:-1]).all()):
+            raise InputError(
+                f"`thresholds` has a value for each row, but is a grid for all. {_OWN}"
+            )
+
+
 def _parsed(text: str) -> list[float]:
     """Numbers and START:STOP:STEP ranges, separated by commas."""
     values: list[Decimal] = []
@@ -54,7 +66,7 @@ def _parsed(text: str) -> list[float]:
         if not count:
             raise InputError(
                 f"Cannot read {part!r} in `thresholds`. Write a list such as 0.05,0.1 or a rising "
-                "range such as 0.01:0.3:0.005."
+                f"range such as 0.01:0.3:0.005. {_OWN}"
             )
         refuse_over_limit("thresholds", len(values) + count, "Use a larger step.")
         values += [start + index * step for index in range(count)]

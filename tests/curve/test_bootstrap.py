@@ -47,7 +47,12 @@ def test_replicates_that_are_not_estimable_are_counted_and_widen_the_interval():
         {"a": 0.9, "time": [1] * 20 + [2] * 29 + [9], "event": [1] * 20 + [0] * 30}
     )
     data = pd.concat([positives, pd.DataFrame({"a": [0.1] * 50, "time": 9, "event": 0})])
-    row = curve_of(data, risks="a", thresholds=0.5).bootstrap(2000).to_frame().iloc[0]
+    row = (
+        curve_of(data, risks="a", thresholds=0.5, censoring="independent")
+        .bootstrap(2000)
+        .to_frame()
+        .iloc[0]
+    )
     assert row["replicates_not_estimable"] / 2000 == pytest.approx(0.99**100, abs=0.035)
     assert row["ci_high"] > 0.5  # as if all the positives had the event
 

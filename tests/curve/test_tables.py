@@ -126,7 +126,7 @@ def test_consequences_of_the_worked_example(worked):
         "treat_all": [1000, 100, 0, 900, 1, 0, 0.1, np.nan],
         "treat_none": [0, 0, 100, 0, 0, 1, np.nan, 0.9],
     }
-    assert_allclose(frame.loc[list(expected)], list(expected.values()))
+    assert_allclose(frame.loc[list(expected), :"npv"], list(expected.values()))
 
 
 def test_missed_events_cannot_be_negative_where_subtraction_is():

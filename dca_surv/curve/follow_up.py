@@ -1,0 +1,57 @@
+"""Who was followed, and for how long."""
+
+import numpy as np
+
+from dca_surv.curve.panel import Columns, Panel
+from dca_surv.estimate.binned import CENSORED, Binned
+from dca_surv.estimate.censoring import CensoringWeights
+from dca_surv.estimate.compiled import Floats
+from dca_surv.estimate.tally import LOST
+from dca_surv.estimate.weighted import WeightedStratum
+from dca_surv.spec.settings import Settings
+
+_RISK_GROUPS = 5
+
+
+def follow_up_columns(panel: Panel, settings: Settings) -> Columns:
+    (stratum,) = panel.sample.strata
+    tally, rows = stratum.tally, []
+    lost, inflation = tally.outcomes() == LOST, np.full(tally.rows, np.nan)
+    mass, count = (
+        np.ones(tally.rows) if each is None else each for each in (tally.mass, tally.count)
+    )
+    if isinstance(stratum, WeightedStratum):
+        known = stratum.followed
+        inflation[known.row] = np.where(known.known_weight > 0, known.inflation, np.nan)
+    edges = np.array([0, *settings.thresholds, 1])
+    for model, bins in zip(settings.risks, tally.bins, strict=True):
+        # A bin goes whole to the group that holds its middle.
+        by_bin = np.bincount(bins, mass, tally.thresholds + 1) * (settings.threshold_column is None)
+        middle = (by_bin.cumsum() - by_bin / 2) / (by_bin.sum() or 1)
+        used = np.flatnonzero(by_bin)
+        starts = used[np.diff((middle[used] * _RISK_GROUPS).astype(int), prepend=-1) > 0][1:]
+        for start, end in zip([0, *starts], [*starts, len(by_bin)], strict=True):
+            who = (bins >= start) & (bins < end)
+            weights = np.fmin.reduce(inflation[who]), np.fmax.reduce(inflation[who])
+            counts = int(count[who].sum()), int(count[who & lost].sum())
+            share = mass[who & lost].sum() / (mass[who].sum() or np.nan)
+            rows.append((edges[start], edges[end], *counts, share, *weights, model))
+    *columns, models = zip(*rows, strict=True)
+    names = "risk_from risk_to n censored share_censored lowest_weight highest_weight".split()  # noqa: SIM905
+    table = {"model": np.array(models, object), **dict(zip(names, columns, strict=True))}
+    return table | {"median_follow_up": _median_follow_up(panel.spans)}
+
+
+def _median_follow_up(spans: Binned | None) -> float:
+    """By reverse Kaplan-Meier: when the chance of still being followed falls to a half."""
+    assert spans is not None
+    assert spans.time is not None
+    mass = spans.count if spans.weight is None else spans.weight
+    weight = np.ones(len(spans)) if mass is None else mass.astype(float)
+    fitted = CensoringWeights((spans.status == CENSORED) & (weight > 0), spans.time, weight)
+    steps, hazard = fitted.steps, fitted.hazard
+    times: Floats = spans.time[steps.order[steps.losses]]
+    followed = (np.exp(-hazard.value.cumsum()) * (hazard.staying > 0))[steps.step_of_loss]
+    reached, passed = times[followed <= 0.5 + 1e-9], times[followed < 0.5 - 1e-9]
+    # As in R, where it rests on a half the median is midway to its next fall.
+    return float(np.mean([*reached[:1], *passed[:1]])) if len(reached) else np.nan

@@ -1,0 +1,67 @@
+"""Net benefit when each person has their own threshold (see docs/methods.md)."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from dca_surv.estimate.compiled import Flags, Floats
+from dca_surv.estimate.influence import Measure
+from dca_surv.estimate.net_benefit import odds
+from dca_surv.estimate.population import Population
+from dca_surv.estimate.ranks import distinct
+from dca_surv.estimate.sample import Sample
+from dca_surv.people.gate import People
+from dca_surv.people.precision import reaches
+
+# With more values than this, the positives at each are too few for an estimate of their own.
+_MOST_BANDS = 30
+
+
+@dataclass(frozen=True, kw_only=True)
+class OwnThresholds(Sample):
+    """A sample with one column, in which a positive is someone who reaches their own threshold.
+
+    Its payoff is that of the highest threshold, which bounds what one person can cost.
+    """
+
+    population: Population
+    benefits: tuple[Measure, ...]
+
+    @cached_property
+    def net_benefit(self) -> Floats:
+        return np.array([[each.value] for each in self.benefits]) - self.fixed_harm
+
+    @cached_property
+    def variance(self) -> Floats:
+        return np.array(list(map(self.population.se, self.benefits))) ** 2
+
+    def paired_variance(self, a: int, b: int) -> Floats:
+        return self.population.se(self.benefits[a] - self.benefits[b]) ** 2
+
+
+def own_thresholds(
+    people: People, population: Population, models: slice, fixed_harms: list[float]
+) -> OwnThresholds:
+    assert people.threshold is not None
+    cost, values = odds(people.threshold), distinct(people.threshold)
+    everyone = np.ones(len(people), bool)
+    bands = [people.threshold == v for v in values] if len(values) <= _MOST_BANDS else [everyone]
+
+    def benefit(flagged: Flags) -> Measure:
+        # Everyone flagged costs their odds, and an event repays that and gains 1.
+        total = population.mean(-cost * flagged)
+        for band in bands:
+            if (population.weight * (scale := (1 + cost) * (flagged & band))).any():
+                total += population.mean(scale) * population.risk_among(scale)
+        return total
+
+    flags = [reaches(risk, people.threshold) for risk in people.risks[models]]
+    benefits = [benefit(each) for each in (*flags, everyone, ~everyone)]
+    for model, harm in people.harms.items():
+        benefits[model] -= population.mean(harm)
+    bins = [each.view(np.uint8) for each in flags]
+    sample = population.curves(bins, people.harms, values[-1:], fixed_harms)
+    fields: dict[str, Any] = vars(sample) | {"thresholds": np.array([np.nan])}
+    return OwnThresholds(**fields, population=population, benefits=tuple(benefits))

@@ -1,0 +1,148 @@
+"""Who moves between risk categories when one model replaces another."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise, product
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dca_surv.curve.panel import Columns, Panel, long_frame
+from dca_surv.curve.printout import reclassification_printout
+from dca_surv.errors import InputError
+from dca_surv.estimate.binned import EVENT
+from dca_surv.estimate.compiled import Floats, Integers
+from dca_surv.estimate.intervals import critical_value
+from dca_surv.estimate.net_benefit import gap
+from dca_surv.estimate.sample import Sample
+from dca_surv.estimate.stratum import TREAT_ALL
+from dca_surv.estimate.tally import Tally
+from dca_surv.estimate.uncertainty import (
+    Estimate,
+    notional_sizes,
+    risk_estimates,
+    share_estimates,
+    status,
+)
+from dca_surv.present.numbers import percent
+from dca_surv.present.text import Printable, Printout
+from dca_surv.spec.limits import refuse_over_limit
+from dca_surv.spec.settings import Settings
+from dca_surv.spec.thresholds import check_thresholds
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Reclassification(Printable):
+    """Moves from the risk categories of `second` to those of `first`. It holds aggregates only.
+
+    Made by `Comparison.reclassification`.
+    """
+
+    settings: Settings
+    first: str
+    second: str
+    cuts: tuple[float, ...]
+    _summary: pd.DataFrame
+    _table: pd.DataFrame
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row for each `measure`, with its `estimate` and interval.
+
+        `nri_event` is the net share of those with the event who move up, and `nri_non_event` the
+        net share of the rest who move down.
+        """
+        return self._summary.copy()
+
+    def table(self) -> pd.DataFrame:
+        """A row for each pair of categories, `from_category` and `to_category`: head counts `n`
+        and `events`, its `share` of the population, and its observed `risk` with an interval."""
+        return self._table.copy()
+
+    def _printout(self, most_thresholds: int = 0) -> Printout:
+        names = self.first, self.second
+        return reclassification_printout(*names, self._summary, self._table, self.settings)
+
+
+def reclassified(
+    settings: Settings, panels: tuple[Panel, ...], a: int, b: int, given: Any
+) -> Reclassification:
+    if max(a, b) >= len(settings.risks):
+        raise InputError("Reclassification is between two models. Compare two columns of `risks`.")
+    settings.refuse_own_thresholds("Reclassification")
+    if given is None:
+        raise InputError("Pass the `cuts` between risk categories, such as [0.05, 0.1].")
+    cuts = check_thresholds(given, "cuts")
+    refuse_over_limit("cuts", len(cuts), "Pass the few that a guideline acts on.")
+    category = np.searchsorted(
+        settings.places(cuts, "cuts"), np.arange(len(settings.thresholds) + 1)
+    )
+
+    def categories(rows: Tally) -> Iterator[Integers]:
+        return (category[rows.bins[each]] for each in (b, a))
+
+    def moves(rows: Tally) -> list[Integers]:
+        old, new = categories(rows)
+        return [(new > old).view(np.uint8), (new < old).view(np.uint8)]
+
+    def cells(rows: Tally) -> list[Integers]:
+        old, new = categories(rows)
+        pairs = product(range(len(cuts) + 1), repeat=2)
+        return [((old == before) & (new == after)).view(np.uint8) for before, after in pairs]
+
+    def summary(panel: Panel) -> Columns:
+        estimate = Estimate.of_copies([_nri(copy.rebinned(moves)) for copy in panel.copies])
+        names = np.array([["nri_event"], ["nri_non_event"]], object)
+        return {"measure": names} | _columns("estimate", estimate, settings.level)
+
+    def table(panel: Panel) -> Columns:
+        return _table([copy.rebinned(cells) for copy in panel.copies], cuts, settings.level)
+
+    frames = (long_frame(panels, list(map(each, panels))) for each in (summary, table))
+    return Reclassification(settings, settings.strategies[a], settings.strategies[b], cuts, *frames)
+
+
+def _nri(moves: Sample) -> Estimate:
+    """The models of `moves` flag those who move up, and those who move down."""
+    values, variances, wholes, everyone = [], [], [], len(moves.count) - 2
+    for sample, gain, loss in [(moves, 0, 1), (moves.valued(0.0, -1.0), 1, 0)]:
+        gained, lost, whole = map(sample.measure, (gain, loss, everyone))
+        with np.errstate(divide="ignore", invalid="ignore"):
+            net = (gained - lost) / whole
+        values.append(net.value * (gap(np.array(gained.value), np.array(lost.value)) != 0))
+        variances.append(sample.variance_of(net))
+        wholes.append(whole.value)
+    value, variance, whole_share = (np.array(each)[:, None] for each in (values, variances, wholes))
+    # One who moves the wrong way counts -1, so (1 + NRI) / 2 is a share.
+    size = notional_sizes(moves)[:, TREAT_ALL]
+    half = share_estimates((1 + value) / 2, variance / 4, whole_share, (size, size), moves)
+    spread = 2 * half.shift, 4 * half.notional_variance, -half.most, half.most, half.sparse
+    return Estimate(value, variance, *spread, **moves.freedom)
+
+
+def _table(copies: list[Sample], cuts: tuple[float, ...], level: float) -> Columns:
+    inner = [f"{percent(low)} to {percent(high)}" for low, high in pairwise(cuts)]
+    names = np.array([f"under {percent(cuts[0])}", *inner, f"{percent(cuts[-1])} or more"], object)
+    cells = slice(len(names) ** 2)
+
+    def events(sample: Sample) -> Floats:
+        tallies = [stratum.tally for stratum in sample.strata]
+        cases = [(t.outcomes() == EVENT) * (1 if t.count is None else t.count) for t in tallies]
+        return np.sum(
+            [[c[b > 0].sum() for b in t.bins] for t, c in zip(tallies, cases, strict=True)], 0
+        )
+
+    risk = Estimate.of_copies(list(map(risk_estimates, copies))).row(cells)
+    return {
+        "from_category": names.repeat(len(names))[:, None],
+        "to_category": np.tile(names, len(names))[:, None],
+        "n": np.mean([each.count[cells] for each in copies], axis=0).round().astype(np.int64),
+        "events": np.mean(list(map(events, copies)), axis=0).round().astype(np.int64)[:, None],
+        "share": np.mean([each.positive[cells] for each in copies], axis=0),
+    } | _columns("risk", risk, level)
+
+
+def _columns(name: str, estimate: Estimate, level: float) -> Columns:
+    low, high = estimate.interval(critical_value(level))
+    interval = {"se": estimate.se, "ci_low": low, "ci_high": high}
+    return {name: estimate.value, **interval, "status": status(estimate.value, estimate.sparse)}

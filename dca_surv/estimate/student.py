@@ -1,0 +1,56 @@
+"""Student's t, for few clusters and few imputed copies. Degrees of freedom need not be whole.
+
+With t = √df tan(angle), the chance of |T| < t is the integral of cos^(df - 1) up to that angle,
+which Gauss-Legendre nodes give to about ten digits.
+"""
+
+import math
+from functools import cache
+
+import numpy as np
+
+from dca_surv.estimate.compiled import Floats
+
+_AS_GOOD_AS_NORMAL = 1e6
+_FARTHEST = 9  # standard deviations of the integrand
+_erf, _log_gamma = (np.vectorize(each, [float]) for each in (math.erf, math.lgamma))
+
+
+def chance_within(t: Floats, df: Floats | float) -> Floats:
+    """The chance that |T| < t; negative if t is."""
+    normal = _erf(t / math.sqrt(2))
+    if not np.any(few := np.less(df, _AS_GOOD_AS_NORMAL)):
+        return normal
+    df = np.where(few, df, 1)
+    return np.where(
+        few, np.clip(_integral(np.arctan(t / np.sqrt(df)), df) / _whole(df), -1, 1), normal
+    )
+
+
+def widened(z: Floats | float, df: Floats | float) -> Floats | float:
+    """The t that leaves as much in the tails as the normal `z` does."""
+    if not np.any(few := np.less(df, _AS_GOOD_AS_NORMAL)):
+        return z
+    df = np.where(few, df, 1)
+    target, angle = _erf(z / math.sqrt(2)) * _whole(df), np.arctan(z / np.sqrt(df))
+    for _ in range(50):  # Newton's method, which rises to the root since the integral is concave
+        step = (target - _integral(angle, df)) / np.cos(angle) ** (df - 1)
+        angle = np.minimum(angle + step, math.pi / 2 - 1e-12)
+        if (np.abs(step) <= 1e-9 * angle).all():
+            break
+    return np.where(few, np.sqrt(df) * np.tan(angle), z)
+
+
+def _integral(angle: Floats, df: Floats) -> Floats:
+    nodes, weights = _nodes()
+    half = np.clip(angle, -_FARTHEST / np.sqrt(df), _FARTHEST / np.sqrt(df)) / 2
+    return half * (np.cos(half[..., None] * (nodes + 1)) ** (df[..., None] - 1) @ weights)
+
+
+def _whole(df: Floats) -> Floats:
+    return math.sqrt(math.pi) / 2 * np.exp(_log_gamma(df / 2) - _log_gamma((df + 1) / 2))
+
+
+@cache
+def _nodes() -> tuple[Floats, Floats]:
+    return np.polynomial.legendre.leggauss(32)

@@ -1,0 +1,283 @@
+"""Net benefit weighted for censoring: the risk among the positives is a weighted share of those
+whose outcome is known. Everyone moves the weights, so everyone has a derivative at every threshold.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from dca_surv.estimate.binned import EVENT
+from dca_surv.estimate.censoring import CensoringWeights
+from dca_surv.estimate.compiled import Floats, Integers, kernel, part
+from dca_surv.estimate.horizon import at_or_above
+from dca_surv.estimate.net_benefit import Payoff
+from dca_surv.estimate.ranks import moved
+from dca_surv.estimate.stratum import TREAT_NONE, Stratum, with_references
+from dca_surv.estimate.tally import Tally
+from dca_surv.threads import in_threads
+
+# The rows of a strategy's terms: what anyone's derivative has, what a positive's has besides, and
+# what it gains for each unit of their inflation, without the event and then with it.
+_ANYONE, _POSITIVE, _KNOWN = range(3)
+_OCTAVES = 32
+_RISK = 6  # its place among the fields of `Overlap`
+
+
+@dataclass(frozen=True)
+class Followed:
+    """What all the thresholds share, by the rows of `censoring.steps`. `row` is the tally's."""
+
+    censoring: CensoringWeights
+    row: Integers
+    case: Integers
+    inflation: Floats
+
+    @staticmethod
+    def of(tally: Tally, censoring: CensoringWeights) -> "Followed":
+        assert tally.places is not None
+        order = censoring.steps.order
+        row = tally.places[order].astype(np.intp)
+        case = (tally.outcomes() == EVENT).view(np.uint8)[row]
+        return Followed(censoring, row, case, censoring.inflation[order])
+
+    @cached_property
+    def known_weight(self) -> Floats:
+        return self.censoring.sampling_weight * self.inflation
+
+    def among_positives(self, bins: Integers, thresholds: int, amounts: Floats) -> Floats:
+        """[without or with the event, everyone and then each threshold]"""
+        by_bin = np.bincount(2 * bins.astype(np.intp) + self.case, amounts, 2 * thresholds + 2)
+        return at_or_above(by_bin.reshape(-1, 2).T.astype(float))
+
+
+@dataclass(frozen=True)
+class WeightedStratum(Stratum):
+    """`known` is the weight of the positives whose outcome is known, as [strategy, threshold]."""
+
+    followed: Followed
+    known: Floats
+
+    @staticmethod
+    def weighted(plain: Stratum, followed: Followed) -> "WeightedStratum":
+        others, events = _outcomes(plain.tally, followed, followed.known_weight)
+        known, sums = others + events, plain.sums.copy()
+        # Where no positive is followed to the horizon, no weight can stand in for them.
+        sums[_RISK] = np.where(np.isnan(sums[_RISK]), np.nan, events / np.where(known, known, 1))
+        return WeightedStratum(plain.tally, plain.payoff, sums, followed, known)
+
+    def over(self, tally: Tally, payoff: Payoff) -> "WeightedStratum":
+        return self.weighted(Stratum.of(tally, payoff), self.followed)
+
+    @property
+    def canonical(self) -> "WeightedStratum":
+        return self
+
+    def without(self, squares: Floats) -> "WeightedStratum":
+        return replace(self, tally=replace(self.tally, square=squares))
+
+    def resampled(self, weight: Floats) -> Floats:
+        positive, least, most = super().resampled(weight)
+        known = self.followed.censoring.reweighted(weight[self.followed.row])
+        others, events = _outcomes(self.tally, self.followed, known)
+        risk = events / np.where(others + events, others + events, 1)
+        return np.array([positive, *np.where(least == most, risk, [least, most])])
+
+    @cached_property
+    def inflation(self) -> Floats:
+        """The positives' mean of 1 / the chance of being followed. Nobody can stand for more than
+        all the positives, so each octave of that is capped at their number."""
+        tally, censoring = self.tally, self.followed.censoring
+        assert tally.places is not None
+        inverse = moved(censoring.inflation_if_followed, tally.places)
+        octave = np.minimum(np.frexp(inverse)[1], _OCTAVES - 1)
+        inflated = inverse if tally.weight is None else inverse * tally.weight
+
+        def positives(bins: Integers) -> Floats:
+            cell, shape = bins.astype(np.intp) * _OCTAVES + octave, (tally.thresholds + 1, _OCTAVES)
+            by_bin = [np.bincount(cell, w, shape[0] * _OCTAVES) for w in (tally.weight, inflated)]
+            return at_or_above(np.array([each.reshape(shape).T for each in by_bin], float))
+
+        weight, amount = with_references(np.stack(list(map(positives, tally.bins)), axis=2))
+        total = np.minimum(amount, weight * self.effective_positives).sum(axis=0)
+        return np.maximum(
+            total / np.where(self.own.weight, self.own.weight, 1), self._inflation_by_count()
+        )
+
+    @cached_property
+    def variance(self) -> Floats:
+        def of(strategy: int) -> Floats:
+            return self._variance(self._sides({strategy: 1}), {strategy: 1})
+
+        variance, strategies = np.zeros_like(self.known), range(len(self.known) - 1)
+        variance[:TREAT_NONE] = list(in_threads(of, strategies, self.tally.rows))
+        return variance
+
+    def paired_variance(self, a: int, b: int) -> Floats:
+        return self._variance(self._sides({a: 1, b: -1}), {a: 1, b: -1})
+
+    def split_variance(self, negatives: Stratum) -> Floats:
+        assert isinstance(negatives, WeightedStratum)
+        variance, everyone = np.zeros_like(self.known), self.tally.bins_of(len(self.tally.bins))
+        for model, bins in enumerate(self.tally.bins):
+            # What the negatives have is what everyone has, less what the positives would.
+            mirrored = negatives.terms(model)[:, ::-1]
+            rest = self.terms(model) - mirrored * (np.arange(4) != _ANYONE)[:, None]
+            variance[model] = self._variance([(bins, rest), (everyone, mirrored)], {})
+        return variance
+
+    def pooled_influence(
+        self, signs: Mapping[int, int], multiplier: Floats, pool: Integers, pools: int
+    ) -> Floats:
+        return self._streamed(self._sides(signs), signs, multiplier, pool, pools)
+
+    def _variance(
+        self, sides: Sequence[tuple[Integers, Floats]], harms: Mapping[int, int]
+    ) -> Floats:
+        return self._streamed(sides, harms, self.tally.squared_mass(), None, 1)[0]
+
+    def _sides(self, signs: Mapping[int, int]) -> list[tuple[Integers, Floats]]:
+        return [(self.tally.bins_of(each), sign * self.terms(each)) for each, sign in signs.items()]
+
+    def terms(self, strategy: int) -> Floats:
+        negative, positive, slope = (term[strategy] for term in self._derivative)
+        risk, known = self.own.risk[strategy], self.known[strategy]
+        slope = slope / np.where(known, known, 1)
+        terms = [negative, positive - negative, -slope * risk, slope * (1 - risk)]
+        return np.array(terms) / self.weight
+
+    def _streamed(
+        self,
+        sides: Sequence[tuple[Integers, Floats]],
+        harms: Mapping[int, int],
+        multiplier: Floats,
+        pool: Integers | None,
+        pools: int,
+    ) -> Floats:
+        """Pooled derivatives or, without `pool`, the sum of `multiplier` x their squares."""
+        followed, thresholds = self.followed, self.tally.thresholds
+        censoring, row = followed.censoring, followed.row
+        steps, hazard = censoring.steps, censoring.hazard
+        bins = np.array([each[row] for each, _ in sides], np.uint16)
+        terms = np.array([each for _, each in sides])
+        by_weight, log_inflation = censoring.through_coefficients
+        by_coefficient = np.zeros((len(by_weight), thresholds))
+        by_leaving = np.zeros(len(row))
+        by_leaving[steps.losses] = hazard.by_leaving
+        people = bins, followed.case, followed.known_weight, terms
+        _add_by_coefficient(*people, log_inflation, by_coefficient)
+        harm = self._harm_derivative(harms)
+        result = np.zeros((pools, thresholds))
+        rows = followed.inflation, censoring.ratio, by_leaving, harm[row] if harm.any() else harm
+        model = by_weight, by_coefficient, multiplier[row]
+        into = None if pool is None else pool[row].astype(np.intp)
+        _stream(
+            bins,
+            followed.case,
+            followed.known_weight,
+            terms,
+            *rows,
+            steps.step,
+            steps.stratum,
+            hazard.by_staying,
+            *model,
+            into,
+            result,
+        )
+        return result
+
+
+def _outcomes(tally: Tally, followed: Followed, weight: Floats) -> Floats:
+    """The positives' known weight, as [without or with the event, strategy, threshold]."""
+    sums = [followed.among_positives(b[followed.row], tally.thresholds, weight) for b in tally.bins]
+    return with_references(np.stack(sums, axis=1))
+
+
+@part
+def _add_known(
+    bins: Integers, case: Integers, terms: Floats, row: int, times: float, total: Floats
+) -> None:
+    """Add `times` x the derivative by a row's known weight, wherever they are positive."""
+    if times:
+        for side in range(len(bins)):
+            for k in range(bins[side, row]):
+                total[k] += times * terms[side, _KNOWN + case[row], k]
+
+
+@kernel
+def _add_by_coefficient(
+    bins: Integers,
+    case: Integers,
+    known: Floats,
+    terms: Floats,
+    log_inflation: Floats,
+    sums: Floats,
+) -> None:
+    for number in range(len(sums)):
+        total = sums[number]
+        for row in range(len(case)):
+            _add_known(bins, case, terms, row, known[row] * log_inflation[number, row], total)
+
+
+@kernel
+def _stream(
+    bins: Integers,
+    case: Integers,
+    known: Floats,
+    terms: Floats,
+    inflation: Floats,
+    ratio: Floats,
+    by_leaving: Floats,
+    harm: Floats,
+    step: Integers,
+    stratum: Integers,
+    by_staying: Floats,
+    by_weight: Floats,
+    by_coefficient: Floats,
+    multiplier: Floats,
+    pool: Integers | None,
+    result: Floats,
+) -> None:
+    """`CensoringWeights.derivative` at every threshold at once, one row at a time."""
+    size, end = result.shape[1], 0
+    anyone, passed_on, outlasted, own = (
+        np.zeros(size),
+        np.zeros(size),
+        np.zeros(size),
+        np.zeros(size),
+    )
+    for side in range(len(bins)):
+        for k in range(size):
+            anyone[k] += terms[side, _ANYONE, k]
+    for row in range(len(case)):
+        if row == end:  # a new stratum
+            passed_on[:] = outlasted[:] = 0.0
+            while end < len(case) and stratum[step[end]] == stratum[step[row]]:
+                _add_known(bins, case, terms, end, known[end] * ratio[end], passed_on)
+                end += 1
+        elif step[row] != step[row - 1]:
+            staying = by_staying[step[row - 1]]
+            for k in range(size):
+                outlasted[k] += staying * passed_on[k]
+        _add_known(bins, case, terms, row, -known[row] * ratio[row], passed_on)
+        times, staying, leaving, less = multiplier[row], ratio[row], by_leaving[row], harm[row]
+        if not times:
+            continue
+        for k in range(size):
+            own[k] = anyone[k] - less + staying * outlasted[k] + leaving * passed_on[k]
+        for number in range(len(by_weight)):
+            moves = by_weight[number, row]
+            for k in range(size):
+                own[k] += moves * by_coefficient[number, k]
+        for side in range(len(bins)):
+            inflated, kind = inflation[row], _KNOWN + case[row]
+            for k in range(bins[side, row]):
+                own[k] += terms[side, _POSITIVE, k] + inflated * terms[side, kind, k]
+        if pool is None:
+            for k in range(size):
+                result[0, k] += times * own[k] * own[k]
+        else:
+            into = pool[row]
+            for k in range(size):
+                result[into, k] += times * own[k]

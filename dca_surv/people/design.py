@@ -1,0 +1,100 @@
+"""How rows depart from independent, whole follow-up: clusters, imputed copies and censoring."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from dca_surv.errors import InputError
+from dca_surv.estimate.censoring import CensoringModel
+from dca_surv.estimate.compiled import Flags, Floats, Integers
+from dca_surv.estimate.dependence import risk_strata
+from dca_surv.estimate.population import Population
+from dca_surv.estimate.ranks import moved
+from dca_surv.read.column import Column
+from dca_surv.read.faults import refuse_rows
+from dca_surv.spec.limits import refuse_over_limit
+
+ORIGINAL = -1  # the code of copy 0, in which mice and Stata keep the incomplete data
+WHOLE_COPIES = (
+    "Stack whole copies, as `complete(imp, 'long')` does in mice and `mi convert flong` in Stata."
+)
+
+
+@dataclass(frozen=True)
+class Leaving:
+    """What censoring depends on.
+
+    Attributes:
+        numbers: As [number, person].
+        stratum: Each person's place in `labels` or, without them, a risk to cut into strata.
+    """
+
+    numbers: Floats
+    stratum: NDArray[Any]
+    labels: tuple[str, ...] = ()
+
+    def __getitem__(self, who: Integers) -> "Leaving":
+        return replace(self, numbers=self.numbers.take(who, axis=1), stratum=self.stratum[who])
+
+    def model(self, followed: Flags) -> CensoringModel:
+        stratum = self.stratum if self.labels else risk_strata(self.stratum, followed)
+        return CensoringModel(stratum, self.numbers)
+
+
+def refuse_unsupported(people: Population, leaving: Leaving | None, group: Hashable) -> None:
+    """Refuse a design that these people cannot bear out."""
+    where = "" if group is None else f" in group {group!r}"
+    if people.clusters is not None and people.clusters.count < 2:
+        raise InputError(
+            f"Everyone{where} is in one cluster, so no interval is possible. Leave out `cluster`, "
+            "or split `by` something that varies within clusters."
+        )
+    # If nobody at all is followed, the estimate is simply not estimable.
+    if leaving is None or not leaving.labels or np.max(people.time) < people.horizon:  # type: ignore[arg-type, operator]
+        return
+    if len(unfollowed := people.censoring.unfollowed):
+        others = f" or in {len(unfollowed) - 1} other strata" * (len(unfollowed) > 1)
+        raise InputError(
+            f"Nobody with {leaving.labels[unfollowed[0]]}{others} is followed to the horizon "
+            f"{people.horizon:g}{where}, so they cannot be weighted for `censoring`. Merge "
+            "categories, or pass an earlier horizon."
+        )
+    if people.censoring.fit is not None and people.censoring.fit.stuck.any():
+        raise InputError(f"The model of `censoring` does not converge{where}. Use fewer terms.")
+
+
+def cluster_codes(column: Column) -> Integers:
+    """From 0, in order of appearance; -1 where missing."""
+    if isinstance(column.values, np.ndarray) and column.values.dtype.kind in "iub":
+        return pd.factorize(column.values)[0]
+    return np.asarray(pc.dictionary_encode(column.ids.combine_chunks()).indices.fill_null(-1))
+
+
+def copy_codes(column: Column) -> tuple[Integers, Integers]:
+    """Each row's copy, from 0 or `ORIGINAL`, and its place among that copy's rows."""
+    numbers, name = column.numbers, column.name
+    remedy = "Number the imputed copies 1, 2, 3 and so on, with 0 for any incomplete original."
+    whole = np.isfinite(numbers) & (numbers >= 0) & (np.floor(numbers) == numbers)
+    refuse_rows(~whole, name, "has a value that is not the number of a copy", remedy)
+    codes, found = pd.factorize(numbers, sort=True)
+    originals = int((found == 0).any())
+    refuse_over_limit("imputed copies", len(found) - originals, remedy)
+    if len(found) - originals < 2:
+        raise InputError(
+            f"`imputation` needs at least two imputed copies in column {name!r}. {remedy}",
+            column=name,
+        )
+    sizes = np.bincount(codes)
+    if sizes[originals:].min() < sizes.max():
+        raise InputError(
+            f"The copies in column {name!r} differ in size, so they are not of the same people. "
+            + WHOLE_COPIES,
+            column=name,
+        )
+    places = moved(np.arange(len(codes)), np.argsort(codes.astype(np.int16), kind="stable"))
+    return codes - originals, places - (sizes.cumsum() - sizes)[codes]
