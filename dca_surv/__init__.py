@@ -12,13 +12,17 @@ if TYPE_CHECKING:
     from dca_surv.curve.comparison import Comparison as Comparison
     from dca_surv.curve.from_counts import implied_threshold as implied_threshold
     from dca_surv.curve.from_counts import net_benefit as net_benefit
+    from dca_surv.curve.reclassification import Reclassification as Reclassification
     from dca_surv.curve.result import DecisionCurve as DecisionCurve
     from dca_surv.errors import DataWarning as DataWarning
     from dca_surv.errors import InputError as InputError
     from dca_surv.models.cross_fit import cross_fit as cross_fit
+    from dca_surv.models.fit_model import fit_model as fit_model
+    from dca_surv.models.model import Model as Model
     from dca_surv.models.predict import predict_risk as predict_risk
     from dca_surv.models.strategies import add_score as add_score
     from dca_surv.models.strategies import two_stage as two_stage
+    from dca_surv.people.censoring import Censoring as Censoring
     from dca_surv.performance.calibration import Calibration as Calibration
     from dca_surv.performance.calibration import calibration as calibration
     from dca_surv.reporting.report import report as report
@@ -29,14 +33,18 @@ _HOMES = {
     "DataWarning": "errors",
     "InputError": "errors",
     "Calibration": "performance.calibration",
+    "Censoring": "people.censoring",
     "Cohort": "biobank.cohort",
     "Comparison": "curve.comparison",
     "DecisionCurve": "curve.result",
+    "Model": "models.model",
+    "Reclassification": "curve.reclassification",
     "add_score": "models.strategies",
     "build_cohort": "biobank.cohort",
     "calibration": "performance.calibration",
     "cross_fit": "models.cross_fit",
     "decision_curve": "curve.analysis",
+    "fit_model": "models.fit_model",
     "implied_threshold": "curve.from_counts",
     "net_benefit": "curve.from_counts",
     "predict_risk": "models.predict",

@@ -2,7 +2,8 @@
 
 The data are scikit-survival's flchain cohort of 7,874 people (Dispenzieri et al., Mayo Clinic
 Proceedings 87:512-523, 2012). Models are fitted to one half and judged on the other, with other
-deaths as competing events. Needs the `models` extra. Writes flchain.png to the current folder.
+deaths as competing events. The data need the `models` extra.
+Writes flchain.png to the current folder.
 """
 
 import numpy as np

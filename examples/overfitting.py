@@ -1,12 +1,11 @@
 """A model of pure noise seems useful on the people it was fitted to. Cross-fitting exposes it.
 
 Each simulated cohort has 400 people, a quarter with the event, and 40 predictors unrelated to it.
-Needs the `models` extra. Writes overfitting.png to the current folder.
+Writes overfitting.png to the current folder.
 """
 
 import numpy as np
 import pandas as pd
-from sklearn.linear_model import LogisticRegression
 
 import dca_surv as dca
 
@@ -16,9 +15,10 @@ def curve_of_noise(seed):
     noise = pd.DataFrame(rng.normal(size=(400, 40))).add_prefix("noise_")
     data = noise.assign(event=rng.permutation(400) < 100)
 
-    model = LogisticRegression().fit(noise, data["event"])
+    formula = " + ".join(noise)
+    model = dca.fit_model(data, formula, event="event")
     data["in_sample"] = dca.predict_risk(model, data)
-    data = data.assign(**dca.cross_fit(data, {"cross_fitted": " + ".join(noise)}, event="event"))
+    data = data.assign(**dca.cross_fit(data, {"cross_fitted": formula}, event="event"))
     thresholds = np.arange(0.05, 0.51, 0.01)
     return dca.decision_curve(data, ["in_sample", "cross_fitted"], "event", thresholds=thresholds)
 

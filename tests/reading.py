@@ -14,14 +14,14 @@ class Witness(ClassifierMixin, BaseEstimator):
         self.tell = tell
 
     def fit(self, X, y):
-        self.classes_, self.training_ = np.unique(y), X.copy()
+        self.classes_, self.training_, self.risk_ = np.unique(y), X.copy(), np.mean(y)
         if hasattr(X, "columns"):
             self.feature_names_in_ = np.array(X.columns, object)
         return self
 
     def predict_proba(self, X):
         self.tell(self.training_, X.copy())
-        return np.full((len(X), 2), 0.5)
+        return np.tile([1 - self.risk_, self.risk_], (len(X), 1))
 
 
 def folds_of(data, columns, **options):

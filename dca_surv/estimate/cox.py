@@ -5,7 +5,7 @@ carries their mean weight, as in R's survival. Nobody is sorted: a person's `ste
 time at which they are at risk, and a risk set is a sum over steps.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
 
@@ -43,17 +43,20 @@ class Steps:
         if stratum is not None:
             ends = np.bincount(stratum).cumsum()[:-1]
             members = [*np.split(np.argsort(stratum, kind="stable"), ends)]
-        until = time if first is None else np.where(first, np.nextafter(time, -np.inf), time)
         step, times, bounds = np.empty(len(time), np.intp), [], [0]
         for who in members:
             times.append(np.append(-np.inf, np.unique(time[who][event[who]])))
-            step[who] = bounds[-1] + np.searchsorted(times[-1], until[who], side="right") - 1
+            step[who] = bounds[-1] + np.searchsorted(times[-1], time[who], side="right") - 1
             bounds.append(bounds[-1] + len(times[-1]))
         events = np.flatnonzero(event)
         events = events[np.argsort(step[events], kind="stable")]
-        return Steps(
-            np.concatenate(times), [slice(*each) for each in pairwise(bounds)], step, events
-        )
+        strata = [slice(*each) for each in pairwise(bounds)]
+        steps = Steps(np.concatenate(times), strata, step, events)
+        return steps if first is None else steps.after(time, first)
+
+    def after(self, time: Floats, first: Flags) -> "Steps":
+        """With the people who leave `first` no longer at risk at their own time."""
+        return replace(self, step=self.step - (first & (self.times.take(self.step) == time)))
 
     def cumulative(self, values: Floats, backwards: bool = False) -> Floats:
         """Running sums along the last axis, which is the steps, within each stratum."""

@@ -36,7 +36,7 @@ def usual(known: Floats | Integers, public: bool) -> float:
     if known.dtype.kind == "i":
         return int(np.bincount(known).argmax())
     median = float(np.median(known))
-    return _coarse(median, float(known.std())) if public else median
+    return coarse(median, float(known.std())) if public else median
 
 
 def basis_constants(
@@ -59,12 +59,12 @@ def basis_constants(
     if factor.expansion == SPLINE:
         knots = np.quantile(values, np.linspace(*_OUTER_KNOTS, factor.size + 1)).tolist()
     if public:
-        knots = [_coarse(knot, min(sd, knots[-1] - knots[0]) or sd) for knot in knots]
+        knots = [coarse(knot, min(sd, knots[-1] - knots[0]) or sd) for knot in knots]
         if (values != np.median(values)).sum() < _FEWEST_BEHIND_A_MEAN:
-            mean, sd = _coarse(mean, 10 * sd), _coarse(sd, 10 * sd)
+            mean, sd = coarse(mean, 10 * sd), coarse(sd, 10 * sd)
     return Learned(fill, mean, sd, tuple(sorted(set(knots))), tuple(slopes.tolist()))
 
 
-def _coarse(value: float, spread: float) -> float:
+def coarse(value: float, spread: float) -> float:
     """To a power of ten that is between a hundredth and a tenth of `spread`."""
     return round(value, 1 - math.floor(math.log10(spread))) if spread else value

@@ -5,10 +5,11 @@ from typing import Any, Literal
 
 import pandas as pd
 
-from dca_surv.errors import InputError
-from dca_surv.models.adapters.libraries import require
+from dca_surv.errors import InputError, warn
 from dca_surv.models.folds import Splitting
-from dca_surv.spec.settings import check_settings
+from dca_surv.models.out_of_fold import out_of_fold_risks
+from dca_surv.models.recipes import check_recipes, fitting_settings
+from dca_surv.spec.values import whole_number
 
 
 def cross_fit(
@@ -23,11 +24,13 @@ def cross_fit(
     no_event: Any = None,
     weights: str | None = None,
     prevalence: float | None = None,
+    cluster: str | None = None,
+    imputation: str | None = None,
     groups: str | None = None,
     folds: int = 5,
     repeats: int = 1,
     seed: int = 0,
-    missing: Literal["raise", "drop"] = "raise",
+    missing: Literal["raise", "drop", "impute"] = "raise",
 ) -> pd.DataFrame:
     """Out-of-fold absolute risks: each person's comes from a model fitted to the other folds.
 
@@ -40,31 +43,39 @@ def cross_fit(
         models: For each label, a formula such as `"spline(age) + sex + prs"`, or a pair of an
             unfitted estimator that `predict_risk` supports and a list of columns or a formula.
             The estimator is copied. A formula is data: columns joined by `+`, `:` and `*`, with
-            `log`, `log1p`, `sqrt`, `logit`, `cloglog`, `scale`, `poly`, `spline` and `C`.
+            `log`, `log1p`, `sqrt`, `logit`, `cloglog`, `scale`, `poly`, `spline`, `residual`,
+            `C` and `strata`.
         event, time, horizon, cause, competing, no_event: The outcome, as for `decision_curve`.
         weights, prevalence: The sampling, as for `decision_curve`. Risks are the population's.
-        groups: A column, such as a family ID, whose equal values stay in one fold.
+        cluster: A column, such as a family ID, whose equal values stay in one fold.
+        imputation: The column that numbers stacked imputed copies. Each copy gets its own fits,
+            and a person is in the same fold in all of them.
+        groups: Like `cluster`, for a column that should shape the folds and no interval.
         folds: From 2 to 100.
-        repeats: How many different splits to average the risks over, up to 100.
+        repeats: Withdrawn: there is one split, because averaged risks cannot be judged fairly.
         seed: Fixes the splits, and any estimator that has no seed of its own.
         missing: With `"drop"`, anyone who lacks a value in any model gets NaN in all of them.
+            With `"impute"`, predictors are filled in from the training folds, and counted in the
+            frame's `attrs["imputed"]`.
 
     Returns:
-        A frame with a column per model and a row per row of `data`, with its index.
+        A frame with the rows and index of `data`: a column of risks per model, then each model's
+        column of folds. Keep those beside the risks: `calibration` compares people within folds.
 
     >>> import dca_surv as dca
     >>> data = dca.simulate_cohort(2000)
     >>> models = {"base": "age + sex", "extended": "age + sex + prs"}
     >>> risks = dca.cross_fit(data, models, event="event", time="time", horizon=10, competing=2)
     >>> list(risks), len(risks)
-    (['base', 'extended'], 2000)
+    (['base', 'extended', 'base_fold', 'extended_fold'], 2000)
     """
-    settings = check_settings(locals())
+    settings, impute = fitting_settings(locals())
     if len(settings.horizons) > 1:
         raise InputError("`cross_fit` takes one horizon. Call it for each: the folds are the same.")
-    splitting = Splitting(folds, repeats, seed, groups)
-    require("sklearn", *(["lifelines"] if time is not None else []))
-    from dca_surv.models.out_of_fold import out_of_fold_risks
-    from dca_surv.models.recipes import check_recipes
-
-    return out_of_fold_risks(data, check_recipes(models, settings), settings, splitting)
+    splitting = Splitting(folds, seed, groups, settings.cluster)
+    if whole_number(repeats, "repeats", 1) > 1:
+        warn(
+            "`repeats` is withdrawn, and one split was used: risks that are averaged over splits "
+            "understate discrimination. Remove it, and try another `seed` to see a split's luck."
+        )
+    return out_of_fold_risks(data, check_recipes(models, settings), settings, splitting, impute)

@@ -1,6 +1,6 @@
 """Seeded folds that balance events and keep groups whole."""
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,13 +8,14 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from dca_surv.errors import InputError, warn
-from dca_surv.estimate.compiled import Flags, Floats
+from dca_surv.estimate.compiled import Integers
+from dca_surv.models.regression import Outcomes
 from dca_surv.people.gate import People
 from dca_surv.read.faults import refuse_rows
 from dca_surv.spec.values import whole_number
 
 Indexes = NDArray[np.intp]
-_MOST = {"folds": 100, "repeats": 100, "seed": 2**32 - 1}
+_MOST = {"folds": 100, "seed": 2**32 - 1}
 _LARGEST_GROUP = 0.6
 
 
@@ -23,20 +24,22 @@ class Splitting:
     """How people are split. The same people and settings give the same splits."""
 
     folds: int
-    repeats: int
     seed: int
     groups: str | None
+    cluster: str | None = None
 
     def __post_init__(self) -> None:
-        for name, least in [("folds", 2), ("repeats", 1), ("seed", 0)]:
+        for name, least in [("folds", 2), ("seed", 0)]:
             if whole_number(getattr(self, name), name, least) > _MOST[name]:
                 raise InputError(f"`{name}` is over its limit. Pass at most {_MOST[name]:,}.")
         if not isinstance(self.groups, str | None):
             raise InputError("`groups` takes the name of a column, such as a family ID.")
 
-    def group_of(self, people: People) -> Indexes:
+    def _group_of(self, people: People) -> Indexes:
         """A number for each kept person, shared by those who must stay together."""
-        group = np.arange(len(people))
+        group = (
+            np.arange(len(people)) if people.cluster is None else pd.factorize(people.cluster)[0]
+        )
         if self.groups is not None:
             # Dropping these people would, as a rule, drop everyone who has no relatives.
             codes = people.columns[self.groups].distinct.codes
@@ -45,37 +48,70 @@ class Splitting:
             refuse_rows(blank, self.groups, "has a missing value", remedy)
             group = pd.factorize(codes[people.rows])[0]
         if group.max() + 1 < self.folds:
-            kind = "people" if self.groups is None else "groups"
-            raise InputError(f"{group.max() + 1} {kind} cannot fill {self.folds} folds. Use fewer.")
+            kind = "groups" if self.groups else "people" if people.cluster is None else "clusters"
+            raise InputError(
+                f"{group.max() + 1} {kind} cannot fill {self.folds} `folds`. Use fewer."
+            )
         largest = np.bincount(group).max() / len(group)
         if largest > _LARGEST_GROUP:
             warn(
                 "One value of column {column!r} is shared by {share:.0%} of people, whose risks "
                 "are learned from the rest alone. If it means 'no relatives', give each of those "
                 "people a value of their own.",
-                column=self.groups,
+                column=self.groups or self.cluster,
                 share=float(largest),
             )
         return group
 
-    def held_out(
-        self, group: Indexes, event: Flags, competing: Flags, time: Floats | None
-    ) -> Iterator[Flags]:
-        """Who is held out, in each fold of each repeat.
+    def fold_of(self, copies: Sequence[People], outcomes: Outcomes) -> Indexes:
+        """Each person's fold from 0, given the first copy's `outcomes`.
 
         Groups are sorted by their events and dealt like cards, each round in a random order.
         Sorting by the time of the event balances every horizon at once, so that risks at several
         horizons share their folds. scikit-learn's StratifiedGroupKFold is too slow for a biobank.
         """
+        group, event = self._group_of(copies[0]), outcomes.event
         size = np.bincount(group)
         first_event = np.full(len(size), np.inf)
-        if time is not None:
-            np.minimum.at(first_event, group[event], time[event])
-        keys = [-size, -np.bincount(group, competing), first_event, -np.bincount(group, event)]
+        if outcomes.time is not None:
+            np.minimum.at(first_event, group[event], outcomes.time[event])
+        competing, events = (np.bincount(group, each) for each in (outcomes.competing, event))
         rounds = np.tile(np.arange(self.folds), (len(size) // self.folds + 1, 1))
         rng = np.random.default_rng(self.seed)
-        for _ in range(self.repeats):
-            order = np.lexsort([rng.permutation(len(size)), *keys])  # the last key comes first
-            fold = np.empty(len(size), np.intp)
-            fold[order] = rng.permuted(rounds, axis=1).ravel()[: len(size)]
-            yield from (fold[group] == each for each in range(self.folds))
+        shuffled = np.empty(len(size), np.intp)
+        shuffled[rng.permutation(len(size))] = np.arange(len(size))
+        keys = [-size, -competing, first_event, -events]  # the last key comes first
+        order = shuffled[np.lexsort([key[shuffled] for key in keys])]
+        fold = np.empty(len(size), np.intp)
+        fold[order] = rng.permuted(rounds, axis=1).ravel()[: len(size)]
+        fold = fold[group]
+        for copy in copies:
+            if copy.cluster is not None and not _is_nested(copy.cluster, fold):
+                raise InputError(
+                    "A `cluster` lies in several `groups`, or differs between imputed copies, so "
+                    "no fold can keep it whole. Leave `groups` out, and impute no cluster."
+                )
+        return fold
+
+
+def _is_nested(inner: Integers, outer: Indexes) -> bool:
+    one_of = np.empty(inner.max() + 1, np.intp)
+    one_of[inner] = outer
+    return bool((one_of[inner] == outer).all())
+
+
+def copies_of(people: People) -> list[People]:
+    """Each imputed copy, with the same people in the same order; or just the people."""
+    if people.copy is None:
+        return [people]
+    first, *others = (people.take(np.flatnonzero(people.copy == at)) for at in range(people.copies))
+    by_chance = 1 - np.square(np.bincount(first.status) / len(first)).sum()
+    for copy in others:
+        # Some outcomes may have been imputed, but most must agree.
+        differ = (copy.status != first.status).mean() > by_chance / 2
+        if differ or not np.array_equal(np.asarray(copy.person), np.asarray(first.person)):
+            raise InputError(
+                "With `imputation`, a person must have the same place in every copy, to stay in "
+                "one fold. Sort the rows by copy and then by ID."
+            )
+    return [first, *others]

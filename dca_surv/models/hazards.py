@@ -1,12 +1,13 @@
 """From cumulative hazards to absolute risk, a block of people at a time."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from dca_surv.errors import InputError
 from dca_surv.estimate.compiled import Floats
+from dca_surv.estimate.incidence import ratio
 
 # A frame or a matrix, with a row per person.
 Predictors = Any
@@ -15,10 +16,8 @@ Hazard = Callable[[Predictors], Floats]
 
 _CELLS_PER_BLOCK = 1 << 20
 _MOST_ROWS_PER_BLOCK = 1 << 16
-_STEPS_PER_CAUSE = 100
+_STEPS_PER_CAUSE = 50
 _ROUNDING = 1e-12  # in the times that a user's own model was fitted to
-# exp() of this is finite, and its product with any baseline above 0 is certain failure.
-_LARGEST_LOG_RATIO = 500
 
 
 def take(predictors: Predictors, rows: Any) -> Predictors:
@@ -51,27 +50,36 @@ def steps_at(step_times: Floats, values: Floats, times: Floats) -> Floats:
 
 
 def proportional(log_ratio: Floats, baseline: Floats) -> Floats:
-    return np.asarray(np.exp(np.minimum(log_ratio, _LARGEST_LOG_RATIO))[:, None] * baseline)
+    return np.asarray(ratio(log_ratio)[:, None] * baseline)
 
 
-def incidence_grid(event_times: Floats, competing_times: Floats, horizon: float) -> Floats:
-    """The times between which the two hazards are taken to keep a fixed ratio.
+def incidence_grid(event_times: Sequence[Floats], horizon: float) -> Floats:
+    """Pairs of times: just before, and at, the end of each step.
 
-    A step at every event would cost people x events, so a step holds 1% of each cause's events.
+    A step at every event would cost people x events, so a step holds 2% of each cause's events.
     """
     steps = [np.array([horizon], float)]
-    for times in (event_times, competing_times):
+    for times in event_times:
         times = np.sort(times[times <= horizon])
         stride = max(-(-len(times) // _STEPS_PER_CAUSE), 1)
         steps.append(times[stride - 1 :: stride])
-    return np.unique(np.concatenate(steps))
+    ends = np.unique(np.concatenate(steps))
+    before = np.where(ends > 0, ends * (1 - 10 * _ROUNDING), -1)
+    return np.maximum.accumulate(np.column_stack([before, ends]).ravel())
 
 
-def cumulative_incidence(event: Floats, competing: Floats) -> Floats:
-    """The chance of the event coming first by the last time, from two cumulative hazards."""
-    either = event + competing
-    leaving = -np.diff(np.expm1(-either), prepend=0.0)
-    event_step, either_step = np.diff(event, prepend=0.0), np.diff(either, prepend=0.0)
-    share = np.divide(event_step, either_step, out=np.zeros_like(event), where=either_step > 0)
-    incidence: Floats = np.einsum("ij,ij->i", leaving, share)
+def cumulative_incidence(hazards: Sequence[Floats]) -> Floats:
+    """The chance that the first cause comes first, from cumulative hazards on `incidence_grid`.
+
+    Within a step, the hazards keep a fixed ratio. At its end events may be tied, and there each
+    cause's model gives its own chance, so the chances add.
+    """
+    steps = np.array(np.broadcast_arrays(*(np.diff(each, prepend=0.0) for each in hazards)))
+    steps[..., 1::2] = -np.expm1(-steps[..., 1::2])
+    either = steps.sum(axis=0)
+    leaving = np.minimum(either, 1)
+    leaving[:, ::2] = -np.expm1(-either[:, ::2])
+    failing = np.divide(steps[0] * leaving, either, out=np.zeros_like(either), where=either > 0)
+    failing[:, 1:] *= np.cumprod(1 - leaving[:, :-1], axis=1)
+    incidence: Floats = failing.sum(axis=1)
     return incidence.clip(0, 1)

@@ -1,129 +1,139 @@
 """The loop over folds: every check first, then every fit."""
 
-import warnings
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
-from sklearn.exceptions import ConvergenceWarning
 
 from dca_surv.errors import InputError, warn
-from dca_surv.estimate.binned import COMPETING, EVENT
+from dca_surv.estimate.compiled import Flags, Floats
+from dca_surv.estimate.incidence import competing_by_slice, incidence, ratio
+from dca_surv.estimate.logistic import probability
+from dca_surv.estimate.newton import Fit, centre
 from dca_surv.formula.design import Design
-from dca_surv.models.adapters.libraries import library_errors
-from dca_surv.models.fitting import Target
-from dca_surv.models.folds import Indexes, Splitting
-from dca_surv.models.hazards import check_follow_up
-from dca_surv.models.predict import checked
-from dca_surv.models.predictors import predictor_frame, standardised
-from dca_surv.models.recipes import Recipe, held_out_risk
+from dca_surv.models.estimators import Estimator
+from dca_surv.models.folds import Indexes, Splitting, copies_of
+from dca_surv.models.recipes import Recipe, warn_filled
+from dca_surv.models.regression import Outcomes, Regressions, shrunk, strata_of
 from dca_surv.people.gate import People, read_people
 from dca_surv.progress import track
-from dca_surv.spec.settings import Settings
+from dca_surv.spec.settings import Settings, fold_column
 from dca_surv.spec.values import listed
-
-_UNSUPPORTED = (
-    "has a category or value of {!r} with no events, or only events, in a training set. Those "
-    "people's risks cannot be learned, and may come out near 0 or 1. Merge rare categories or "
-    "leave the term out."
-)
-_UNSETTLED = (
-    "did not converge in every fold. The usual cause is a category with no events or no competing "
-    "events, or too many predictors for them. Merge rare categories or simplify the model."
-)
-
-
-@dataclass(frozen=True)
-class _Fold:
-    """Rows of the table, and the outcomes of the training rows."""
-
-    training: Indexes
-    held_out: Indexes
-    event: Target
-    competing: NDArray[np.bool_]
+from dca_surv.threads import in_threads
 
 
 def out_of_fold_risks(
-    data: Any, recipes: Mapping[str, Recipe], settings: Settings, splitting: Splitting
+    data: Any, recipes: Mapping[str, Recipe], settings: Settings, splitting: Splitting, impute: bool
 ) -> pd.DataFrame:
     every = [name for recipe in recipes.values() for name in recipe.columns]
-    complete = [name for r in recipes.values() if not r.may_impute for name in r.columns]
-    needed = every if settings.missing == "drop" else complete
-    people = read_people(data, settings, needed, [*every, *listed(splitting.groups)])
-    folds = list(_folds(people, settings, splitting))
+    complete = [name for r in recipes.values() if not r.takes_gaps for name in r.columns]
+    needed = [] if impute else every if settings.missing == "drop" else complete
+    people = read_people(
+        data, settings, list(dict.fromkeys(needed)), [*every, *listed(splitting.groups)]
+    )
+    copies = copies_of(people)
+    fold = splitting.fold_of(copies, Outcomes.of(copies[0], settings))
+    risks = {label: np.full(people.totals.rows, np.nan) for label in recipes}
+    folds = np.full(people.totals.rows, np.nan)
+    doubts: dict[str, str] = {}
+    for copy in copies:
+        folds[copy.rows] = fold + 1
+        for label, (risk, doubt) in _one_copy(copy, recipes, settings, fold, splitting, impute):
+            risks[label][copy.rows] = risk
+            doubts |= {label: doubt} if doubt else {}
+    for label, doubt in doubts.items():
+        warn("Model {label!r} {doubt}", label=label, doubt=doubt)
+    numbered = folds.astype(int) if people.kept is None else folds
+    frame = pd.DataFrame(risks | dict.fromkeys(map(fold_column, risks), numbered), people.index)
+    if impute:
+        gaps = {name: people.columns[name].missing[copies[0].rows] for name in every}
+        frame.attrs["imputed"] = warn_filled(gaps)
+    return frame
+
+
+def _one_copy(
+    people: People,
+    recipes: Mapping[str, Recipe],
+    settings: Settings,
+    fold: Indexes,
+    splitting: Splitting,
+    impute: bool,
+) -> list[tuple[str, tuple[Floats, str | None]]]:
+    outcomes, horizon = Outcomes.of(people, settings), next(iter(settings.horizons), None)
+    held_out = [fold == each for each in range(splitting.folds)]
+    splits = [(~each & (outcomes.weight > 0), each) for each in held_out]
+    for training, _ in splits:
+        outcomes.check(training, horizon, "each fold's training data")
     designs = {
-        label: Design(recipe.formula, people.columns, None)
+        label: _design(Design(recipe.formula, people.columns, people.kept), splits)
         for label, recipe in recipes.items()
         if recipe.formula
     }
-    for fold in folds:
-        _check_training(fold.event)
+    own = [label for label, recipe in recipes.items() if recipe.estimator is None]
+    work = partial(_regression_risks, designs, outcomes, splits, horizon)
+    results = list(
+        zip(own, track(in_threads(work, own, len(people)), "Cross-fitting", len(own)), strict=True)
+    )
+    for label in [label for label in recipes if label not in own]:
+        estimator = Estimator(label, recipes[label], outcomes, horizon, splitting.seed)
+        results.append((label, estimator.risks(people, designs.get(label), splits, impute)))
+    return results
 
-    totals = {label: np.zeros(people.totals.rows) for label in recipes}
-    doubts: dict[str, str] = {}
-    for fold in track(folds, "Cross-fitting"):
-        learners = np.isin(np.arange(people.totals.rows), fold.training)
-        for label, recipe in recipes.items():
-            if label in designs:
-                columns = standardised(designs[label], learners)
-            else:
-                columns = predictor_frame(people.columns[name] for name in recipe.columns)
-            training, held_out = columns.iloc[fold.training], columns.iloc[fold.held_out]
-            with _fitting(label, doubts):
-                totals[label][fold.held_out] += held_out_risk(
-                    recipe, training, held_out, fold.event, fold.competing, splitting.seed
+
+def _design(design: Design, splits: list[tuple[Flags, Flags]]) -> Design:
+    """Refuse a category about which a fold's model could know nothing."""
+    design.predictors(design.learn(splits[0][0]))  # refuses too many
+    for factor, levels in design.levels.items():
+        codes = design.values[factor] + 1
+        for training, _ in splits:
+            unseen = np.bincount(codes, training, len(levels) + 1) == 0
+            if unseen[1:].any():
+                design.refuse(
+                    unseen[codes] & (codes > 0),
+                    factor.column,
+                    "has a category that is in one fold only, so that no model can learn its risk,",
+                    "Merge rare categories, or leave the column out.",
                 )
-    for label, doubt in doubts.items():
-        warn("Model {label!r} {doubt}", label=label, doubt=doubt)
-    risks = {
-        label: checked(total / splitting.repeats, f"Model {label!r}")
-        for label, total in totals.items()
-    }
-    kept_risks = pd.DataFrame(risks).iloc[people.rows].reindex(range(people.totals.rows))
-    return kept_risks if people.index is None else kept_risks.set_axis(people.index)
+    return design
 
 
-def _folds(people: People, settings: Settings, splitting: Splitting) -> Iterator[_Fold]:
-    horizon = settings.horizons[0] if settings.horizons else None
-    population, rows, time = people.at(horizon, settings), people.rows, people.time
-    weight, teaches = population.weight, population.weight > 0
-    happened, competing = (teaches & (people.status == kind) for kind in (EVENT, COMPETING))
-    for held_out in splitting.held_out(splitting.group_of(people), happened, competing, time):
-        training = ~held_out & teaches
-        event = Target(happened[training], None if time is None else time[training], None, horizon)
-        if population.is_weighted and training.any():
-            # Tolerances and penalties assume that a typical person weighs 1.
-            event = replace(event, weight=weight[training] / weight[training].mean())
-        yield _Fold(rows[training], rows[held_out], event, competing[training])
-
-
-def _check_training(event: Target) -> None:
-    if not event.happened.any() or (event.time is None and event.happened.all()):
-        raise InputError(
-            "There are too few events, or too few people without one, for every training set to "
-            "have some. Check `cause`, and that the events are not all in one group."
-        )
-    if event.time is not None and event.horizon is not None:
-        check_follow_up(event.time.max(), event.horizon, "one fold's training data")
-
-
-@contextmanager
-def _fitting(label: str, doubts: dict[str, str]) -> Iterator[None]:
-    """Note a fit that did not converge, to warn once for all folds."""
-    with (
-        library_errors(f"Model {label!r} could not be fitted"),
-        warnings.catch_warnings(record=True) as caught,
-    ):
-        warnings.simplefilter("always")
-        yield
-    for warning in caught:
-        if issubclass(warning.category, RuntimeWarning | ConvergenceWarning):
-            doubts.setdefault(label, _UNSETTLED)
-        else:
-            warnings.warn_explicit(
-                warning.message, warning.category, warning.filename, warning.lineno
+def _regression_risks(
+    designs: Mapping[str, Design],
+    outcomes: Outcomes,
+    splits: list[tuple[Flags, Flags]],
+    horizon: float | None,
+    label: str,
+) -> tuple[Floats, str | None]:
+    """Held-out people stay in the matrix with a weight of 0, so that folds can share it."""
+    design, risk, doubt = designs[label], np.empty(len(outcomes.event)), None
+    last, regressions, matrix = None, None, None
+    fits: list[Fit] = []
+    for training, held_out in splits:
+        constants = design.learn(training)
+        if constants != last or matrix is None or regressions is None:
+            last, matrix = constants, None  # never two at once
+            matrix = design.matrix(constants, intercept=horizon is None)
+            centre(matrix[horizon is None :])
+            stratum, strata = strata_of(design, constants)
+            if regressions is None or stratum is not None:
+                regressions = Regressions(outcomes, stratum)
+        regressions.check_strata(training, horizon or 0, strata)
+        fits = regressions.fit(matrix, training, near=fits)
+        columns = [predictor.columns for predictor in design.predictors(constants)]
+        if columns and not fits[0].used[horizon is None :].any():
+            raise InputError(
+                f"The columns of {str(design.formula)!r} are constant in a fold. Use others."
             )
+        doubt = shrunk(fits, columns, f"Model {label!r}") or doubt
+        linear = [fit.linear for fit in fits]
+        if horizon is None:
+            risk[held_out] = probability(linear[0][held_out])
+            continue
+        for at, (event, *competing) in enumerate(regressions.baselines(linear, training)):
+            who = np.flatnonzero(held_out if stratum is None else held_out & (stratum == at))
+            ratios = [ratio(each[who]) for each in linear]
+            slices = competing_by_slice(event, competing[0], horizon) if competing else ()
+            risk[who] = incidence(event.by(horizon), slices, *ratios)
+    return risk, doubt

@@ -1,37 +1,49 @@
 """Absolute risk from a fitted model."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from dca_surv.errors import InputError, warn
+from dca_surv.errors import InputError
 from dca_surv.estimate.compiled import Floats
-from dca_surv.models.adapters.libraries import library_errors, require
-from dca_surv.models.hazards import Hazard, Predictors, in_blocks
+from dca_surv.models.adapters import dispatch, libraries
+from dca_surv.models.adapters.dispatch import is_classifier, is_lifelines
+from dca_surv.models.hazards import (
+    Hazard,
+    Predictors,
+    cumulative_incidence,
+    in_blocks,
+    incidence_grid,
+    take,
+)
+from dca_surv.models.model import Model, event_times_of, hazard_from, load_model, risk_from
 from dca_surv.models.predictors import predictor_frame
 from dca_surv.read.faults import refuse_rows
 from dca_surv.read.frames import offers
 from dca_surv.read.labels import meaning_of
-from dca_surv.read.table import Table
-from dca_surv.spec.values import listed, number
+from dca_surv.read.table import Table, is_path
+from dca_surv.spec.values import number
 
 
 def predict_risk(model: Any, X: Any, *, horizon: float | None = None, cause: Any = None) -> Floats:
     """Each person's absolute risk of the event, from a model that is already fitted.
 
     A step-function baseline is read at its last step up to the horizon. Memory does not grow with
-    people x event times. A survival model knows one cause, so it overstates risk where there are
-    competing events: `cross_fit` combines two.
+    people x event times. Another library's survival model knows one cause, so it overstates risk
+    where there are competing events: pass a model for each cause.
 
     Args:
-        model: A lifelines regression fitter, a scikit-survival estimator or a scikit-learn
-            classifier. The last two may be inside a pipeline or a parameter search.
+        model: A model from `fit_model`, or the path of its file. Or a lifelines regression fitter,
+            a scikit-survival estimator or a scikit-learn classifier; the last two may be inside a
+            pipeline or a parameter search. Or `{cause: survival model}`, for cumulative incidence.
         X: A frame, mapping or file with the model's columns; others are ignored. For a model
             fitted to an array, an array with the same columns in the same order.
         horizon: For a survival model, the time by which the event happens, in the model's unit.
         cause: For a classifier, the class or classes that are the event. Not needed for
-            0/1, False/True or No/Yes.
+            0/1, False/True or No/Yes. With a model for each cause, the key of the event's; 1 by
+            default.
 
     Returns:
         An array with one risk per row of `X`.
@@ -40,89 +52,86 @@ def predict_risk(model: Any, X: Any, *, horizon: float | None = None, cause: Any
         InputError: The model gives no absolute risk or has a baseline known to be wrong, the
             horizon is past its training follow-up, or `X` does not suit it.
 
-    >>> from lifelines import CoxPHFitter
     >>> import dca_surv as dca
-    >>> training, people = (dca.simulate_cohort(2000, deaths=0, seed=seed) for seed in (0, 1))
-    >>> model = CoxPHFitter().fit(training, "time", "event", formula="age + sex + prs")
+    >>> training, people = (dca.simulate_cohort(2000, seed=seed) for seed in (0, 1))
+    >>> outcome = dict(event="event", time="time", horizon=10, competing=2)
+    >>> model = dca.fit_model(training, "age + sex + prs", **outcome)
     >>> dca.predict_risk(model, people, horizon=10).shape
     (2000,)
     """
-    people = _for_lifelines(model, X) if is_lifelines(model) else _for_sklearn(model, X)
-    if is_classifier(model):
-        if horizon is not None:
-            raise InputError(
-                "A classifier's probability is not for a chosen time. Leave `horizon` out, or use "
-                "a survival model."
-            )
-    elif cause is not None:
-        raise InputError("`cause` is for a classifier: a survival model knows one event only.")
-    elif horizon is None or number(horizon, "horizon") <= 0:
-        raise InputError("A survival model needs a `horizon` above 0, in the unit of its times.")
+    if isinstance(model, Mapping):
+        return _incidence(model, X, _horizon(horizon), cause)
+    model = load_model(model) if is_path(model) else model
+    people = None if isinstance(model, Model) else _people(model, X)
+    is_timed = bool(model.horizons) if people is None else not is_classifier(model)
+    if horizon is not None and not is_timed:
+        raise InputError(
+            "A model of a binary outcome gives a probability that is not for a chosen time. Leave "
+            "`horizon` out, or use a survival model."
+        )
+    if cause is not None and (is_timed or people is None):
+        raise InputError("This model knows which event it is for. Leave `cause` out.")
+    horizon = _horizon(horizon) if is_timed else None
+    if people is None:
+        return risk_from(model, _table(X), horizon)
     if not people.shape[0]:
         return np.empty(0)
-    with library_errors(f"{type(model).__name__} could not predict from these columns"):
-        risk = risk_of(
-            model, people, None if horizon is None else number(horizon, "horizon"), cause
+    with libraries.library_errors(f"{type(model).__name__} could not predict from these columns"):
+        risk = dispatch.risk_of(model, people, horizon, cause)
+    return dispatch.checked(risk, type(model).__name__)
+
+
+def _horizon(horizon: Any) -> float:
+    if horizon is None or number(horizon, "horizon") <= 0:
+        raise InputError("A survival model needs a `horizon` above 0, in the unit of its times.")
+    return number(horizon, "horizon")
+
+
+def _incidence(models: Mapping[Any, Any], X: Any, horizon: float, cause: Any) -> Floats:
+    is_event = [meaning_of(key) == meaning_of(1 if cause is None else cause) for key in models]
+    if sum(is_event) != 1:
+        raise InputError(f"Pass as `cause` the one of {list(models)} that is the event.")
+    chosen = [load_model(model) if is_path(model) else model for model in models.values()]
+    chosen.insert(0, chosen.pop(is_event.index(True)))
+    if len(set(map(id, chosen))) < len(chosen):  # `fit` returns the fitter, changed
+        raise InputError("Two causes have the same model. Fit a new one for each.")
+    tables = [None if isinstance(model, Model) else _people(model, X) for model in chosen]
+    if any(not isinstance(model, Model) and is_classifier(model) for model in chosen):
+        raise InputError("Each cause needs a survival model, and a classifier is none.")
+    times = [event_times_of(m) if isinstance(m, Model) else dispatch.event_times(m) for m in chosen]
+    grid = incidence_grid(times, horizon)
+
+    def by_row(model: Any, people: Predictors) -> tuple[int, Hazard]:
+        if people is None:
+            return hazard_from(model, _table(X), grid)
+        hazard = dispatch.hazard_of(model, grid)
+        return people.shape[0], lambda rows: hazard(take(people, rows))
+
+    with libraries.library_errors("A model could not predict from these columns"):
+        sizes, hazards = zip(*map(by_row, chosen, tables), strict=True)
+        if not sizes[0]:
+            return np.empty(0)
+        risk = in_blocks(
+            lambda rows: cumulative_incidence([hazard(rows) for hazard in hazards]),
+            np.arange(sizes[0]),
+            len(grid),
         )
-    return checked(risk, type(model).__name__)
+    return dispatch.checked(risk, "A model")
 
 
-def is_lifelines(model: Any) -> bool:
-    return any(kind.__module__.startswith("lifelines.") for kind in type(model).__mro__)
+def _people(model: Any, X: Any) -> Predictors:
+    if not is_lifelines(model):
+        return _for_sklearn(model, X)
+    from dca_surv.models.adapters.lifelines import lifelines_columns
+
+    columns = lifelines_columns(model)
+    return _named(_table(X), columns, complete=True)
 
 
-def is_classifier(model: Any) -> bool:
-    if is_lifelines(model):
-        return False
-    from dca_surv.models.adapters.sklearn import is_survival_model
-
-    return not is_survival_model(model)
-
-
-def hazard_of(model: Any, times: Floats) -> Hazard:
-    if is_lifelines(model):
-        from dca_surv.models.adapters.lifelines import lifelines_hazard
-
-        return lifelines_hazard(model, times)
-    from dca_surv.models.adapters.sklearn import survival_hazard
-
-    return survival_hazard(model, times)
-
-
-def risk_of(model: Any, people: Predictors, horizon: float | None, cause: Any = None) -> Floats:
-    if horizon is None:
-        events = _event_classes(model, cause)
-
-        def probability(block: Predictors) -> Floats:
-            by_class: Floats = model.predict_proba(block.copy())  # a step may work in place
-            return np.asarray(by_class[:, events].sum(axis=1))
-
-        return in_blocks(probability, people, 1)
-    hazard = hazard_of(model, np.array([horizon]))
-    return in_blocks(lambda block: -np.expm1(-hazard(block)[:, 0]), people, 1)
-
-
-def checked(risk: Floats, name: str) -> Floats:
-    """Risks between 0 and 1, without the rounding error of a sum of probabilities."""
-    bad = ~((risk >= 0) & (risk <= 1 + 1e-6))
-    if bad.any():
-        raise InputError(
-            f"{name} gives no valid risk for {bad.sum():,} of {len(bad):,} rows; the first is row "
-            f"{bad.argmax():,}, counting from 0. Check that its fit converged, and that those "
-            "people's predictors lie within the range that it was fitted to."
-        )
-    return np.minimum(risk, 1, dtype=float)
-
-
-def _event_classes(model: Any, cause: Any) -> list[int]:
-    classes = [meaning_of(each) for each in model.classes_]
-    events = [meaning_of(each) for each in listed(cause)] or [1.0]
-    if (cause is None and set(classes) != {0, 1}) or not set(events) <= set(classes):
-        shown = f": {np.asarray(model.classes_).tolist()}" if len(classes) <= 5 else ""
-        raise InputError(
-            f"Pass as `cause` the one of the model's classes that is the event{shown}."
-        )
-    return [index for index, label in enumerate(classes) if label in events]
+def _table(X: Any) -> Any:
+    if _is_array(X):
+        raise InputError("This model needs column names. Pass a frame, not an array.")
+    return X
 
 
 def _is_array(X: Any) -> bool:
@@ -143,17 +152,8 @@ def _named(X: Any, names: list[Any] | None, complete: bool = False) -> pd.DataFr
     return frame.rename(columns={str(name): name for name in names or ()})
 
 
-def _for_lifelines(model: Any, X: Any) -> pd.DataFrame:
-    from dca_surv.models.adapters.lifelines import lifelines_columns
-
-    columns = lifelines_columns(model)
-    if _is_array(X):
-        raise InputError("A lifelines model needs column names. Pass a frame, not an array.")
-    return _named(X, columns, complete=True)
-
-
 def _for_sklearn(model: Any, X: Any) -> Predictors:
-    require("sklearn")
+    libraries.refuse_other_libraries(model)
     from sklearn.exceptions import NotFittedError
     from sklearn.utils.validation import check_is_fitted
 
@@ -165,7 +165,7 @@ def _for_sklearn(model: Any, X: Any) -> Predictors:
     except NotFittedError:
         raise InputError(f"This {type(model).__name__} is not fitted. Fit it first.") from None
     if _is_array(X):
-        with library_errors("`X` is not a table with a row per person"):
+        with libraries.library_errors("`X` is not a table with a row per person"):
             return X.tocsr() if offers(X, "tocsr") else np.asarray(X)[:]
     if hasattr(model, "feature_names_in_"):
         return _named(X, list(model.feature_names_in_))
@@ -174,9 +174,9 @@ def _for_sklearn(model: Any, X: Any) -> Predictors:
     if hasattr(model, "steps") and not hasattr(model, "n_features_in_"):
         return people
     if people.shape[1] > 1 and not all(name.isdigit() for name in people):
-        warn(
-            "This {model} was fitted without column names, so the columns are matched by "
-            "position. Check their order, and pass them as an array.",
-            model=type(model).__name__,
+        raise InputError(
+            f"This {type(model).__name__} was fitted without column names, so it cannot tell "
+            "which column is which. Pass an array with the columns in the order of fitting, or "
+            "refit it to a frame."
         )
     return people.to_numpy()

@@ -16,10 +16,15 @@ def predictor_frame(columns: Iterable[Column]) -> pd.DataFrame:
     return pd.DataFrame({column.name: _predictor(column) for column in columns}, copy=False)
 
 
-def standardised(design: Design, training: Flags) -> pd.DataFrame:
-    """A formula's columns for everyone, less any that are redundant among the `training` people."""
-    matrix = design.matrix(design.learn(training))
-    matrix = matrix[np.ptp(matrix[:, training], axis=1) > 0]
+def standardised(design: Design, training: Flags) -> tuple[pd.DataFrame, list[str]]:
+    """A formula's columns, less any that the `training` people make redundant, and their source."""
+    constants = design.learn(training)
+    matrix, sources = (
+        design.matrix(constants),
+        [each.columns for each in design.predictors(constants)],
+    )
+    varies = np.ptp(matrix[:, training], axis=1) > 0
+    matrix = matrix[varies]
     if not len(matrix):
         raise InputError(
             f"The columns of {str(design.formula)!r} are constant. Use some that vary."
@@ -27,7 +32,8 @@ def standardised(design: Design, training: Flags) -> pd.DataFrame:
     matrix -= matrix[:, training].mean(axis=1, keepdims=True)
     products = np.atleast_2d(np.cov(matrix[:, training], bias=True))
     used = independent(products, np.diag(products))
-    return pd.DataFrame(matrix[used].T / np.sqrt(np.diag(products)[used])).add_prefix("x")
+    frame = pd.DataFrame(matrix[used].T / np.sqrt(np.diag(products)[used])).add_prefix("x")
+    return frame, np.array(sources)[varies][used].tolist()
 
 
 def _predictor(column: Column) -> object:
@@ -46,3 +52,15 @@ def _predictor(column: Column) -> object:
     return values.take(
         np.array([example.get(code, 0) for code in range(-1, label.max() + 1)])[label + 1]
     )
+
+
+def filled(frame: pd.DataFrame, training: Flags) -> pd.DataFrame:
+    """With each gap filled by the `training` people's median or commonest value."""
+    fills = {}
+    for name in frame.columns[frame.isna().any()]:
+        known = frame[name][training].dropna()
+        if known.empty:
+            raise InputError(f"Column {name!r} has no value to fill its gaps from. Leave it out.")
+        usual = known.median() if known.dtype.kind == "f" else known.mode()[0]
+        fills[name] = frame[name].where(frame[name].notna().to_numpy(), usual).array
+    return frame.assign(**fills)

@@ -1,30 +1,19 @@
-"""What a user may give as a model, and the risks that it gives in one fold."""
+"""What a user may give as a model, and what to do about predictors that are missing."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from dca_surv.errors import InputError
-from dca_surv.estimate.compiled import Floats
+from dca_surv.errors import InputError, warn
+from dca_surv.estimate.compiled import Flags
 from dca_surv.formula.parse import Formula, parse_formula
-from dca_surv.models.fitting import Target, check_estimator, fit, nelson_aalen
-from dca_surv.models.hazards import (
-    Hazard,
-    cumulative_incidence,
-    in_blocks,
-    incidence_grid,
-    steps_at,
-)
-from dca_surv.models.predict import hazard_of, is_lifelines, risk_of
-from dca_surv.spec.settings import REFERENCES, Settings
+from dca_surv.models.adapters.dispatch import check_estimator, is_lifelines
+from dca_surv.read.names import quoted_few
+from dca_surv.spec.settings import REFERENCES, Settings, check_settings, fold_column
 from dca_surv.spec.values import listed
-
-# Fewer cannot support coefficients, and so rare a competing event hardly moves a risk.
-_FEWEST_COMPETING_EVENTS_TO_MODEL = 10
 
 
 @dataclass(frozen=True)
@@ -36,7 +25,7 @@ class Recipe:
     columns: list[str]
 
     @property
-    def may_impute(self) -> bool:
+    def takes_gaps(self) -> bool:
         return self.formula is None and not is_lifelines(self.estimator)
 
 
@@ -47,11 +36,26 @@ def check_recipes(models: Any, settings: Settings) -> dict[str, Recipe]:
     for label, recipe in recipes.items():
         if label in REFERENCES:
             raise InputError(f"{label!r} is a strategy of every curve. Label the model otherwise.")
-        for column in {settings.event, settings.time}.intersection(recipe.columns):
+        if fold_column(label) in recipes:
             raise InputError(
-                f"Model {label!r} uses the outcome column {column!r}. Leave it out.", column=column
+                f"{fold_column(label)!r} holds the folds of {label!r}. Use another label."
             )
+        refuse_outcome(recipe.columns, settings, f"Model {label!r}")
     return recipes
+
+
+def refuse_outcome(columns: Iterable[str], settings: Settings, subject: str) -> None:
+    for column in {settings.event, settings.time}.intersection(columns):
+        raise InputError(
+            f"{subject} uses the outcome column {column!r}. Leave it out.", column=column
+        )
+
+
+def check_formula(text: str, settings: Settings) -> Formula:
+    formula = parse_formula(text)
+    if formula.strata and settings.time is None:
+        raise InputError("A binary outcome has no baseline for strata() to split. Use C().")
+    return formula
 
 
 def _recipe(label: str, model: Any, settings: Settings) -> Recipe:
@@ -69,9 +73,12 @@ def _recipe(label: str, model: Any, settings: Settings) -> Recipe:
         )
     strata = listed(getattr(estimator, "strata", None))
     if isinstance(predictors, str):
-        if strata:
-            raise InputError(f"Model {label!r} has strata, so pass its columns as a list.")
-        formula = parse_formula(predictors)
+        formula = check_formula(predictors, settings)
+        if strata or (formula.strata and estimator is not None):
+            raise InputError(
+                f"Model {label!r} has strata, so give them to its fitter and pass its columns as "
+                "a list."
+            )
         return Recipe(estimator, formula, formula.columns)
     return Recipe(estimator, None, list(dict.fromkeys(map(str, [*predictors, *strata]))))
 
@@ -82,31 +89,26 @@ def _is_pair(estimator: Any, predictors: Any) -> bool:
     return hasattr(estimator, "fit") and not values and bool(listed(predictors))
 
 
-def held_out_risk(
-    recipe: Recipe,
-    training: pd.DataFrame,
-    held_out: pd.DataFrame,
-    event: Target,
-    competing: NDArray[np.bool_],
-    seed: int,
-) -> Floats:
-    """Fit to `training`, with a second model if anyone there had a competing event, and predict."""
-    model = fit(recipe.estimator, training, event, seed)
-    if event.time is None or event.horizon is None or not competing.any():
-        return risk_of(model, held_out, event.horizon)
-
-    times = incidence_grid(event.time[event.happened], event.time[competing], event.horizon)
-    first = hazard_of(model, times)
-    second = _competing_hazard(recipe, training, replace(event, happened=competing), times, seed)
-    return in_blocks(
-        lambda people: cumulative_incidence(first(people), second(people)), held_out, len(times)
-    )
+def fitting_settings(given: Mapping[str, Any]) -> tuple[Settings, bool]:
+    """The checked options, and whether to fill in predictors. An outcome is never filled in."""
+    if not isinstance(missing := given["missing"], str) or missing not in (
+        "raise",
+        "drop",
+        "impute",
+    ):
+        raise InputError(f"`missing` is {missing!r}. Pass 'raise', 'drop' or 'impute'.")
+    impute = missing == "impute"
+    return check_settings({**given, "missing": "raise" if impute else missing}), impute
 
 
-def _competing_hazard(
-    recipe: Recipe, training: pd.DataFrame, target: Target, times: Floats, seed: int
-) -> Hazard:
-    if target.happened.sum() >= _FEWEST_COMPETING_EVENTS_TO_MODEL:
-        return hazard_of(fit(recipe.estimator, training, target, seed), times)
-    steps, hazard, _ = nelson_aalen(target)
-    return lambda people: steps_at(steps, hazard, times)[None]
+def warn_filled(gaps: Mapping[str, Flags]) -> dict[str, int]:
+    """How many values of each column were filled in. Warns if any were."""
+    counts = {name: int(np.count_nonzero(where)) for name, where in gaps.items() if where.any()}
+    if counts:
+        warn(
+            "Missing values of {columns} were filled in for {people:,} people, with the training "
+            "data's median or commonest category.",
+            columns=quoted_few(list(counts)),
+            people=int(np.any([gaps[name] for name in counts], axis=0).sum()),
+        )
+    return counts

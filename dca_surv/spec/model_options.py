@@ -3,10 +3,13 @@
 from dca_surv.spec import kinds
 from dca_surv.spec.options import Option, Options
 
+SCORE_LABELS = ("recalibrated", "with_score")
+_TWO_LABELS = kinds.Kind(list[str], 'two names, as in ["Clinical", "With score"]')
 FOLDS: Options = {
     "folds": Option(kinds.WHOLE, "How many folds.", 5),
-    "repeats": Option(kinds.WHOLE, "How many different splits.", 1),
+    "repeats": Option(kinds.WHOLE, "Withdrawn: one split is used.", 1),
     "groups": Option(kinds.COLUMN, "Column whose equal values stay in one fold."),
+    "missing": Option(kinds.choice("impute"), "Fill in predictors from the training folds."),
 }
 CROSS_FIT: Options = {
     "models": Option(kinds.FORMULAS, "A formula for each model.", required=True),
@@ -16,5 +19,7 @@ ADD_SCORE: Options = {
     "risk": Option(kinds.COLUMN, "Column of clinical risks.", required=True),
     "score": Option(kinds.COLUMNS, "Column of raw scores.", required=True),
     "adjust": Option(kinds.COLUMNS, "Formula or columns to put in both models."),
+    "residualize": Option(kinds.COLUMNS, "Columns, such as ancestry, to remove from the score."),
+    "labels": Option(_TWO_LABELS, "Of the models without and with the score.", [*SCORE_LABELS]),
     **FOLDS,
 }

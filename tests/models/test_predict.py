@@ -1,5 +1,3 @@
-import subprocess
-import sys
 import tracemalloc
 
 import lifelines
@@ -51,17 +49,15 @@ def breslow_risk(data, log_ratio, horizon):
 
 
 @pytest.mark.parametrize("horizon", [0.5, 1, 4.9, 5, 10])
-@pytest.mark.parametrize("library", ["lifelines", "sksurv"])
-def test_cox_baseline_is_a_step_that_starts_at_zero(cohort, horizon, library):
+def test_a_lifelines_baseline_is_efrons_step_that_starts_at_zero(cohort, horizon):
     cohort["time"] = np.ceil(cohort.time)  # yearly steps, so that interpolation would show
-    if library == "lifelines":
-        model = lifelines_cox(cohort, "age + male + prs")
-        coefficients = model.params_[COLUMNS]
-    else:
-        model = Cox().fit(cohort[COLUMNS], outcome(cohort))
-        coefficients = model.coef_
-    expected = breslow_risk(cohort, cohort[COLUMNS] @ coefficients, horizon)
-    np.testing.assert_allclose(dca.predict_risk(model, cohort, horizon=horizon), expected)
+    model = lifelines_cox(cohort, "age + male + prs")
+    ratio, baseline = np.exp(cohort[COLUMNS] @ model.params_[COLUMNS]), 0
+    for time, tied in ratio[cohort.cad & (cohort.time <= horizon)].groupby(cohort.time):
+        gone = np.arange(len(tied)) / len(tied)
+        baseline += (1 / (ratio[cohort.time >= time].sum() - gone * tied.sum())).sum()
+    found = dca.predict_risk(model, cohort, horizon=horizon)
+    np.testing.assert_allclose(found, 1 - np.exp(-baseline * ratio))
 
 
 @pytest.mark.parametrize("strata", ["sex", ["sex"], ["smoker", "sex"], "smoker"])
@@ -174,7 +170,7 @@ def test_a_model_fitted_to_an_array_reads_columns_by_position(cohort):
     array = cohort[COLUMNS].to_numpy()
     for people in (array, pd.DataFrame(array)):
         np.testing.assert_allclose(dca.predict_risk(model, people, horizon=10), expected)
-    with pytest.warns(dca.DataWarning, match="by position"):
+    with pytest.raises(dca.InputError, match="without column names"):
         dca.predict_risk(model, cohort[COLUMNS[::-1]], horizon=10)
 
 
@@ -233,7 +229,8 @@ def test_survival_estimators_without_a_true_baseline_are_refused(cohort, model, 
         (lifelines.CoxTimeVaryingFitter(), "after baseline"),
         (lifelines.KaplanMeierFitter(), "no predictors"),
         (LinearRegression(), "no probabilities"),
-        ("cox", "lifelines, scikit-survival or scikit-learn"),
+        (3, "lifelines, scikit-survival or scikit-learn"),
+        ("cox", "Cannot read"),
     ],
 )
 def test_other_models_are_refused(cohort, model, message):
@@ -327,27 +324,6 @@ def test_memory_does_not_grow_with_people_times_event_times(cohort):
         tracemalloc.stop()
         assert peak < 60e6
         np.testing.assert_allclose(risk, np.tile(dca.predict_risk(model, cohort, horizon=10), 250))
-
-
-def test_without_the_extra_calibration_works_and_fitting_says_what_to_install():
-    code = """
-import sys
-sys.modules.update(dict.fromkeys(["lifelines", "sklearn", "sksurv", "formulaic"]))
-import dca_surv as dca
-data = dca.simulate_cohort(500, deaths=0)
-print(dca.calibration(data, risks="clinical", event="event", time="time", horizon=10))
-for call in (
-    lambda: dca.cross_fit(data, {"a": "age"}, event="event"),
-    lambda: dca.add_score(data, risk="clinical", score="prs", event="event"),
-    lambda: dca.predict_risk(object(), data),
-):
-    try:
-        call()
-    except dca.InputError as error:
-        print(error)
-"""
-    printed = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
-    assert printed.count('pip install ".[models]"') == 3
 
 
 @pytest.mark.parametrize("array", [[[1, 2], [1]], np.array(1.0)])

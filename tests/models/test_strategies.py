@@ -13,7 +13,6 @@ FOUR = pd.DataFrame(
 
 @pytest.fixture(scope="module")
 def miscalibrated():
-    pytest.importorskip("lifelines")
     data = dca.simulate_cohort(20_000, risk=0.15)
     noise = np.random.default_rng(1).normal(size=len(data))
     return data.assign(
@@ -32,7 +31,6 @@ def test_a_useless_score_gets_no_credit_for_repairing_calibration(miscalibrated,
 
 
 def test_a_spline_denies_a_score_the_credit_for_straightening_a_bent_risk():
-    pytest.importorskip("sklearn")
     rng = np.random.default_rng(0)
     log_odds = rng.normal(size=20_000)
     data = {
@@ -125,3 +123,21 @@ def test_two_stage_refuses_bad_input(options, message):
     given = {"first": "a", "second": "b", "between": (0.1, 0.3), **options}
     with pytest.raises(dca.InputError, match=message):
         dca.two_stage(FOUR.assign(percent=FOUR.b * 100), **given)
+
+
+@pytest.mark.parametrize("dtype", ["float64", "float32"])
+def test_each_person_can_have_their_own_bounds(dtype):
+    data = FOUR.assign(low=[0.03, 0.1, 0.1, 0.36], high=[0.5, 0.11, 0.2, 1]).astype({"low": dtype})
+    for between, tested in [(("low", "high"), "x"), (("low", 0.4), "xy"), ((0.02, "high"), "wxz")]:
+        stages = dca.two_stage(data, first="a", second="b", between=between)
+        assert "".join(stages.index[stages.tested]) == tested
+    for between, message in [(("high", "low"), "above the high"), (("b", 1), "'b'.*missing")]:
+        with pytest.raises(dca.InputError, match=message):
+            dca.two_stage(data, first="a", second="b", between=between)
+
+
+def test_folds_are_passed_on():
+    stages = {"first": "a", "second": "b", "between": (0.1, 0.3)}
+    same = FOUR.assign(a_fold=[1, 2, 2, 1], b_fold=[1, 2, 2, 1])
+    assert dca.two_stage(same, **stages).two_stage_fold.tolist() == [1, 2, 2, 1]
+    assert dca.two_stage(same.assign(b_fold=[1, 1, 2, 1]), **stages).two_stage_fold.nunique() == 3

@@ -3,8 +3,11 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
+from typing import Any
 
 from dca_surv.errors import InputError
+
+FAILURES = (ValueError, TypeError, LookupError, ArithmeticError)
 
 
 def require(*modules: str) -> None:
@@ -14,7 +17,7 @@ def require(*modules: str) -> None:
             import_module(module)
     except ModuleNotFoundError as error:
         raise InputError(
-            f"Fitting and reading models needs {error.name}, which is not installed. In the "
+            f"This model needs {error.name}, which is not installed. In the "
             'project\'s folder, run: pip install ".[models]"'
         ) from error
 
@@ -26,8 +29,37 @@ def library_errors(problem: str) -> Iterator[None]:
         yield
     except InputError:
         raise
-    except (ValueError, TypeError, LookupError, ArithmeticError, RuntimeWarning) as error:
+    except FAILURES as error:
         raise InputError(
             f"{problem} ({type(error).__name__}). Look for missing values, text where numbers are "
-            "needed, a wrong number of columns, or too few events for so many predictors."
+            "needed, or a wrong number of columns."
         ) from error
+
+
+def refuse_other_libraries(model: Any) -> None:
+    """Say how to get risks from a model that is of no library read here."""
+    name = type(model).__name__
+    if type(model).__module__.startswith("statsmodels."):
+        advice = (
+            "is from statsmodels. For a logistic fit, its own `predict` gives the risks: put them "
+            "in a column. For a Cox model, or to cross-fit, pass its formula to `fit_model` or "
+            "`cross_fit`"
+        )
+    elif hasattr(model, "predict_cumulative_incidence"):
+        advice = (
+            "gives cumulative incidence itself. Fit it to other people, and put "
+            "predict_cumulative_incidence(X, times=[horizon])[:, cause, 0] in a column"
+        )
+    elif str(getattr(model, "objective", "")).startswith("survival:"):
+        advice = (
+            "gives a hazard ratio or a time, and has no baseline. Fit it to other people, put its "
+            "predictions in a column, and pass 'log(column)' to `cross_fit` or `fit_model`"
+        )
+    elif isinstance(model, type) or not hasattr(model, "get_params"):
+        advice = (
+            "is not a model. Pass one from `fit_model`, or an estimator object from lifelines, "
+            "scikit-survival or scikit-learn"
+        )
+    else:
+        return require("sklearn")
+    raise InputError(f"This {name} {advice}.")

@@ -1,19 +1,22 @@
 """Cumulative hazards from a fitted lifelines model."""
 
-import warnings
+import re
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from formulaic.errors import DataMismatchWarning, FactorEncodingError
+from formulaic.errors import FactorEncodingError
 from lifelines import AalenAdditiveFitter, CoxPHFitter, CoxTimeVaryingFitter
 from lifelines.fitters import RegressionFitter
 from lifelines.utils import CensoringType
 
 from dca_surv.errors import InputError
 from dca_surv.estimate.compiled import Floats
+from dca_surv.estimate.cox import Cox, RiskSets, Steps
 from dca_surv.models.hazards import Hazard, check_follow_up, proportional, steps_at
 from dca_surv.spec.values import listed
+
+_IN_C = re.compile(r"C\(\s*`?(.+?)`?\s*[,)]")
 
 
 def check_lifelines(model: Any) -> None:
@@ -47,23 +50,24 @@ def lifelines_columns(model: Any) -> list[str]:
 
 def lifelines_hazard(model: Any, times: Floats) -> Hazard:
     hazard = _cox(model, times) if has_step_baseline(model) else _parametric(model, times)
-    # Given as plain numbers, a column that was fitted as categories would silently be misread.
     columns = lifelines_columns(model)
-    categorical = {
-        name: "category"
+    categories = {
+        (found[1] if (found := _IN_C.match(name)) else name): state["categories"]
         for source in model.regressors.mappings.values()
         for name, (_, state) in getattr(source, "encoder_state", {}).items()
-        if "categories" in state and name in columns
+        if "categories" in state
     }
+    # Given as plain numbers, a column that was fitted as categories would silently be misread.
+    kinds = {name: "category" for name in categories if name in columns}
 
     def with_known_categories(people: pd.DataFrame) -> Floats:
-        with warnings.catch_warnings():
-            # Left alone, a new category would get the reference category's risk.
-            warnings.simplefilter("error", DataMismatchWarning)
-            try:
-                return hazard(people.reset_index(drop=True).astype(categorical))
-            except (DataMismatchWarning, FactorEncodingError):
-                raise _unseen("category") from None
+        # Left alone, a new category would get the reference category's risk.
+        if not all(set(people[name].unique()) <= set(categories[name]) for name in kinds):
+            raise _unseen("category")
+        try:
+            return hazard(people.reset_index(drop=True).astype(kinds))
+        except FactorEncodingError:
+            raise _unseen("category") from None
 
     return with_known_categories
 
@@ -83,17 +87,16 @@ def _cox(model: Any, times: Floats) -> Hazard:
             "predictor."
         )
     check_follow_up(model.durations.max(), times[-1])
-    # lifelines' own predictions interpolate between the steps.
-    steps = model.baseline_cumulative_hazard_
-    baselines = steps_at(steps.index.to_numpy(), steps.to_numpy().T, times)
-    strata = listed(model.strata)
-    if not strata:
+    # lifelines interpolates between steps, and pairs Efron's coefficients with Breslow's baseline.
+    trained, strata = model._predicted_partial_hazards_, listed(model.strata)
+    stratum, labels = pd.factorize(trained.index) if strata else (np.zeros(len(trained), int), None)
+    time, event, weight, ratio = (trained[name].to_numpy(float) for name in "TEWP")
+    steps = Steps.of(time, event > 0, stratum)
+    cumulative = steps.cumulative(Cox(RiskSets(steps, weight), np.log(ratio)).hazard)
+    baselines = np.array([steps_at(steps.times[at], cumulative[at], times) for at in steps.strata])
+    if labels is None:
         return lambda people: proportional(_log_ratio(model, people), baselines)
-
-    # The baselines share one index, so they do not show where each stratum's follow-up ends.
-    levels = strata if len(strata) > 1 else 0
-    longest = model._predicted_partial_hazards_["T"].groupby(level=levels, observed=True).max()
-    baselines = baselines[pd.Index(list(steps.columns)).get_indexer(longest.index)]
+    longest = pd.Series(time).groupby(stratum).max().set_axis(labels)
 
     def stratified(people: pd.DataFrame) -> Floats:
         stratum = longest.index.get_indexer(people.set_index(strata).index)
@@ -119,7 +122,7 @@ def _parametric(model: Any, times: Floats) -> Hazard:
 
     def hazard(people: pd.DataFrame) -> Floats:
         # A stratified model returns people in the order of their strata.
-        by_person = model.predict_cumulative_hazard(people, times=times)
+        by_person = model.predict_cumulative_hazard(people, times=times.clip(times[-1] * 1e-12))
         return np.asarray(by_person[people.index], float).T
 
     return hazard

@@ -1,15 +1,17 @@
 """Probabilities from scikit-learn classifiers, and cumulative hazards from scikit-survival."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from sklearn.calibration import CalibratedClassifierCV
+from sklearn.ensemble import StackingClassifier
 from sklearn.pipeline import Pipeline
 
 from dca_surv.errors import InputError
 from dca_surv.estimate.compiled import Floats
-from dca_surv.models.adapters.libraries import require
+from dca_surv.models.adapters.libraries import refuse_other_libraries, require
 from dca_surv.models.hazards import (
     Hazard,
     Predictors,
@@ -20,6 +22,12 @@ from dca_surv.models.hazards import (
     steps_reached,
     take,
 )
+
+# How any library names a setting that weighs, balances or samples the classes.
+_REBALANCES = re.compile(r"(class|pos|neg)\w*_weight|balanc|sampling_strategy|(pos|neg)_bagging")
+# Ties matter once a typical person's squared jumps in cumulative hazard add up to this.
+_COARSE = 0.005
+RECALIBRATE = "Fit it without class weights or resampling, or wrap it in CalibratedClassifierCV"
 
 
 def layers(model: Any) -> Iterator[Any]:
@@ -45,12 +53,8 @@ def is_survival_model(model: Any) -> bool:
 
 def check_sklearn(model: Any) -> None:
     """Refuse the estimators that give no risk to trust, fitted or not."""
-    if isinstance(model, type) or not hasattr(model, "get_params"):
-        raise InputError(
-            f"The model is a {type(model).__name__}. Pass an estimator object from lifelines, "
-            "scikit-survival or scikit-learn."
-        )
     final = final_estimator(model)
+    refuse_other_libraries(final)
     problem = _survival_problem(final) if is_survival_model(final) else _classifier_problem(model)
     if problem:
         raise InputError(f"{type(final).__name__} {problem}.")
@@ -83,21 +87,40 @@ def _classifier_problem(model: Any) -> str | None:
             "gives no probabilities. Use a classifier with predict_proba, or wrap it in "
             "CalibratedClassifierCV"
         )
-    *outer, final = layers(model)
-    steps = [step for layer in outer if isinstance(layer, Pipeline) for _, step in layer.steps]
-    settings = {} if isinstance(final, CalibratedClassifierCV) else final.get_params()
-    reweighted = any(
-        name.endswith("class_weight")
-        and value is not None
-        and (not isinstance(value, dict) or set(value.values()) != {1})
-        for name, value in settings.items()
-    )
-    if reweighted or any(hasattr(step, "fit_resample") for step in steps):
-        return (
-            "rebalances the classes, so its probabilities are not absolute risks. Fit it without "
-            "class_weight or resampling, or wrap it in CalibratedClassifierCV"
-        )
+    if _rebalances(model, set()):
+        return f"rebalances the classes, so its probabilities are not absolute risks. {RECALIBRATE}"
     return None
+
+
+def _rebalances(part: Any, seen: set[int]) -> bool:
+    """Whether anything in a model, at any depth, resamples or reweights, and is not repaired."""
+    if isinstance(part, list | tuple):
+        return any(_rebalances(each, seen) for each in part)
+    if isinstance(part, type) or not hasattr(part, "get_params") or id(part) in seen:
+        return False
+    seen.add(id(part))
+    *outer, final = layers(part)
+    if outer:  # of a pipeline's earlier steps, only a sampler changes the outcomes
+        steps = [step for layer in outer if isinstance(layer, Pipeline) for _, step in layer.steps]
+        return any(hasattr(step, "fit_resample") for step in steps) or _rebalances(final, seen)
+    if isinstance(part, CalibratedClassifierCV):
+        return False
+    if isinstance(part, StackingClassifier):  # its last estimator recalibrates the others
+        return _rebalances(part.final_estimator, seen)
+    settings = part.get_params(deep=False)
+    return (
+        hasattr(part, "fit_resample")
+        or any(_REBALANCES.search(name) and not _is_even(value) for name, value in settings.items())
+        or any(_rebalances(value, seen) for value in settings.values())
+    )
+
+
+def _is_even(setting: Any) -> bool:
+    if setting is None or isinstance(setting, bool | np.bool_):
+        return not setting
+    if isinstance(setting, dict | list | tuple | np.ndarray):
+        return len(set(map(str, setting.values() if isinstance(setting, dict) else setting))) < 2
+    return setting in (1, "None", "false")
 
 
 def survival_hazard(model: Any, times: Floats) -> Hazard:
@@ -130,8 +153,21 @@ def _proportional_hazards(model: Any, times: Floats) -> Hazard:
         log_ratio = model.predict(people)
         typical = np.argpartition(log_ratio, len(log_ratio) // 2)[len(log_ratio) // 2]
         curve = model.predict_cumulative_hazard_function(take(people, [typical]))[0]
-        baseline = steps_at(curve.x, curve.a * curve.y, times)
-        return proportional(log_ratio - log_ratio[typical], baseline)
+        log_ratio, baseline = log_ratio - log_ratio[typical], curve.a * curve.y
+        jumps = np.diff(baseline, prepend=0.0) * (curve.x <= times[-1])
+        hazard = proportional(log_ratio, steps_at(curve.x, baseline, times))
+        if jumps @ jumps < _COARSE:
+            return hazard
+        if getattr(model, "ties", "breslow") != "breslow":
+            raise InputError(
+                "Many events are tied, and scikit-survival pairs Efron's coefficients with "
+                'Breslow\'s baseline. Fit it with ties="breslow", or use a formula.'
+            )
+        # Under Breslow's ties, a jump is itself the chance of the event at that time.
+        for at in np.flatnonzero(jumps > _COARSE):
+            chance = proportional(log_ratio, jumps[at : at + 1])
+            hazard += (_hazard_of(chance) - chance.clip(max=1)) * (times >= curve.x[at])
+        return hazard
 
     return hazard
 

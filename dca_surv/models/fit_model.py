@@ -1,0 +1,214 @@
+"""One formula fitted to everyone."""
+
+from collections.abc import Sequence
+from typing import Any, Literal
+
+import numpy as np
+
+from dca_surv.errors import InputError, warn
+from dca_surv.estimate.clusters import Clusters
+from dca_surv.estimate.compiled import Flags, Floats
+from dca_surv.estimate.intervals import Uncertain
+from dca_surv.estimate.newton import Fit
+from dca_surv.formula.design import Constants, Design
+from dca_surv.formula.learned import coarse
+from dca_surv.models.model import History, Model
+from dca_surv.models.model_file import Baseline, Coefficient, Stored, StoredFactor
+from dca_surv.models.recipes import check_formula, fitting_settings, refuse_outcome, warn_filled
+from dca_surv.models.regression import (
+    Outcomes,
+    Regressions,
+    columns_marked,
+    shrunk,
+    strata_of,
+)
+from dca_surv.people.gate import People, read_people
+from dca_surv.spec.settings import Settings
+
+_FEWEST_PEOPLE = 5
+
+
+def fit_model(
+    data: Any,
+    formula: str,
+    *,
+    event: str,
+    time: str | None = None,
+    horizon: float | Sequence[float] | None = None,
+    cause: Any = None,
+    competing: Any = None,
+    no_event: Any = None,
+    weights: str | None = None,
+    prevalence: float | None = None,
+    cluster: str | None = None,
+    imputation: str | None = None,
+    missing: Literal["raise", "drop", "impute"] = "raise",
+    level: float = 0.95,
+) -> Model:
+    """Fit a formula to everyone, for its coefficients and for use on another cohort.
+
+    It is the regression that `cross_fit` uses. Judge it on these people with `cross_fit`: its own
+    risks for them look better than they are.
+
+    Args:
+        data: As for `decision_curve`.
+        formula: As for `cross_fit`. `scale(prs)` gives a ratio per standard deviation.
+        event, time, cause, competing, no_event: The outcome, as for `decision_curve`.
+        horizon: The time, or times, at which the saved file can give risks.
+        weights, prevalence, cluster: As for `decision_curve`. With any, errors are robust.
+        imputation: The column that numbers stacked imputed copies, pooled by Rubin's rules.
+        missing: With `"impute"`, predictors are filled in, here and when the model is used.
+        level: The confidence level.
+
+    >>> import dca_surv as dca
+    >>> data = dca.simulate_cohort(2000)
+    >>> outcome = dict(event="event", time="time", horizon=10, competing=2)
+    >>> model = dca.fit_model(data, "age + sex + scale(prs)", **outcome)
+    >>> model.coefficients().query("cause == 'event'")["term"].tolist()
+    ['age', 'sex[male]', 'scale(prs)']
+    """
+    settings, impute = fitting_settings(locals())
+    parsed = check_formula(formula, settings)
+    refuse_outcome(parsed.columns, settings, "The formula")
+    people = read_people(data, settings, [] if impute else parsed.columns, parsed.columns)
+    design = Design(parsed, people.columns, people.kept)
+    (copies,) = people.parts(settings).values()
+    outcomes = [Outcomes.of(copy, settings) for copy in copies]
+    taught = np.ones(len(people), bool) if people.weight is None else people.weight > 0
+    constants, is_binary = design.learn(taught, public=True), time is None
+    predictors, matrix = design.predictors(constants), design.matrix(constants, is_binary)
+    centres = np.zeros(len(matrix))
+    for at in range(is_binary, len(matrix)):
+        values = matrix[at][taught]
+        centres[at] = coarse(float(values.mean()), 10 * float(values.std()) * (np.ptp(values) > 0))
+    matrix -= centres[:, None]
+    stratum, strata = strata_of(design, constants)
+    columns, last = [each.columns for each in predictors], max(settings.horizons, default=None)
+
+    fitted, estimates = [], []
+    for at, (copy, own) in enumerate(zip(copies, outcomes, strict=True)):
+        rows = slice(None) if people.copy is None else people.copy == at
+        regressions = Regressions(own, None if stratum is None else stratum[rows])
+        own.check(taught[rows], last, "the data")
+        regressions.check_strata(taught[rows], last or 0, strata)
+        part = np.ascontiguousarray(matrix[:, rows])
+        fits = regressions.fit(part, taught[rows])
+        _warn_of(fits, columns, first=not at)
+        fitted.append((regressions, rows))
+        estimates.append([_estimates(fit, part, centres, copy, settings) for fit in fits])
+    if len(set(map(len, estimates))) > 1:
+        raise InputError("Only some imputed copies have a competing event. Impute no outcome.")
+    pooled = [Uncertain.of_copies(cause) for cause in zip(*estimates, strict=True)]
+    tables = [_coefficients(each, centres, settings.level) for each in pooled]
+    names = [each.name for each in predictors]
+
+    history = []
+    if is_binary:
+        baselines = [Baseline(event=float(np.exp(pooled[0].value[0])))]
+    else:
+        linear = [each.value[:-1] @ matrix for each in pooled]
+        history = _history(fitted, linear, taught, strata)
+        baselines = [each.at(horizon) for horizon in settings.horizons for each in history]
+    causes = [dict(zip(names, table[is_binary:-1], strict=True)) for table in tables]
+    stored = Stored(
+        formula=str(parsed),
+        level=settings.level,
+        intercept=tables[0][-1] if is_binary else None,
+        factors=_factors(design, constants, impute),
+        event=causes[0],
+        competing=causes[1] if len(causes) > 1 else {},
+        baselines=baselines,
+    )
+    if impute:
+        warn_filled({name: people.columns[name].missing[copies[0].rows] for name in parsed.columns})
+    ranges = {name: float(np.ptp(row)) for name, row in zip(names, matrix[is_binary:], strict=True)}
+    return Model(stored, history, ranges, _revealing(design, outcomes[0], taught, people.copies))
+
+
+def _warn_of(fits: Sequence[Fit], columns: Sequence[str], first: bool) -> None:
+    if (doubt := shrunk(fits, columns, "The model")) and first:
+        warn("The model {doubt}", doubt=doubt)
+    if first and not fits[0].used.all():
+        warn(
+            "A term of {columns} is constant or follows from the other terms, so it has no "
+            "coefficient.",
+            columns=columns_marked(~fits[0].used, columns),
+        )
+
+
+def _estimates(
+    fit: Fit, matrix: Floats, centres: Floats, people: People, settings: Settings
+) -> Uncertain:
+    """The coefficients, and last the linear predictor at values of 0: a logistic intercept."""
+    if len(fit.coefficients) < len(matrix):
+        return Uncertain(np.zeros(len(matrix) + 1), np.zeros(len(matrix) + 1))
+    wanted = np.vstack([np.eye(len(matrix)), (np.arange(len(matrix)) == 0) - centres])
+    rows, freedom = wanted @ fit.covariance(matrix), {}
+    variance = (rows * wanted).sum(axis=1)
+    if people.weight is not None or settings.prevalence or people.cluster is not None:
+        scores = fit.likelihood.scores(matrix)
+        if settings.prevalence:  # the share of cases is stated, so cases and controls vary apart
+            sampled = people.at(None, settings)
+            for kind in (sampled.case, ~sampled.case):
+                weight = sampled.weight * kind
+                scores -= np.outer(scores @ kind, weight / weight.sum())
+        if people.cluster is not None:
+            freedom = Clusters.of(people.cluster, people.at(None, settings).weight).freedom
+            if not np.ptp(people.cluster):
+                raise InputError("`cluster` has one value, which gives no interval. Leave it out.")
+            scores = np.array([np.bincount(people.cluster, each) for each in scores], ndmin=2)
+        robust = (rows @ (scores @ scores.T) * rows).sum(axis=1) if len(matrix) else variance
+        # A coefficient that rests on its prior has scores of almost 0, and no less doubt for that.
+        variance = np.maximum(robust, variance * (np.abs(wanted) @ fit.penalty > 0))
+    return Uncertain(wanted @ fit.coefficients, variance, **freedom)
+
+
+def _coefficients(pooled: Uncertain, centres: Floats, level: float) -> list[Coefficient]:
+    rows = np.array([pooled.value, [*centres, 0], pooled.se, *pooled.interval(level)]).T.tolist()
+    return [
+        Coefficient(**dict(zip(Coefficient.model_fields, row if row[2] else row[:2], strict=False)))
+        for row in rows
+    ]
+
+
+def _history(
+    fitted: Sequence[tuple[Regressions, Any]],
+    linear: Sequence[Floats],
+    taught: Flags,
+    strata: list[list[str]],
+) -> list[History]:
+    copies = [each.baselines([one[rows] for one in linear], taught[rows]) for each, rows in fitted]
+    (first, rows), history = fitted[0], []
+    time = np.asarray(first.outcomes.time)
+    for at, labels in enumerate(strata):
+        who = taught[rows] & (first.stratum is None or first.stratum == at)
+        rarer = min((time[who & cause] for cause in first.causes), key=len)
+        history.append(History(labels, [copy[at] for copy in copies], rarer, time[who].max()))
+    return history
+
+
+def _factors(design: Design, constants: Constants, impute: bool) -> dict[str, StoredFactor]:
+    factors = {}
+    for factor, learned in constants.items():
+        levels = list(design.levels.get(factor, ()))
+        fill = levels[int(learned.fill or 0)] if levels else learned.fill
+        factors[str(factor)] = StoredFactor(
+            levels=levels,
+            fill=fill if impute else None,
+            mean=learned.mean,
+            sd=learned.sd,
+            knots=list(learned.knots),
+            slopes=list(learned.slopes),
+        )
+    return factors
+
+
+def _revealing(design: Design, outcomes: Outcomes, taught: Flags, copies: int) -> str | None:
+    few = f"fewer than {_FEWEST_PEOPLE} people, whom the model's file would describe"
+    for factor, levels in design.levels.items():
+        sizes = np.bincount(design.values[factor] + 1, taught, len(levels) + 1)[1:]
+        if sizes.min() < _FEWEST_PEOPLE * copies:
+            return f"Column {factor.column!r} has a category of {few}. Merge it with another."
+    if outcomes.event.sum() < _FEWEST_PEOPLE:
+        return f"Column {outcomes.column!r} has an event in {few}. Fit it to more people."
+    return None

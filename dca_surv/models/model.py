@@ -1,0 +1,242 @@
+"""A model fitted to everyone: its coefficients, its risks and its file."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dca_surv.errors import InputError
+from dca_surv.estimate.compiled import Floats, Integers
+from dca_surv.estimate.incidence import (
+    SLICES,
+    Jumps,
+    competing_by_slice,
+    incidence,
+    ratio,
+    smoothed,
+)
+from dca_surv.formula.design import Design, predictors
+from dca_surv.formula.learned import Learned
+from dca_surv.formula.parse import Factor, parse_formula
+from dca_surv.formula.transforms import SPLINE
+from dca_surv.models.hazards import Hazard, check_follow_up
+from dca_surv.models.model_file import Baseline, Stored, damaged, read_stored, text_of
+from dca_surv.models.recipes import warn_filled
+from dca_surv.models.regression import strata_of
+from dca_surv.present.numbers import ABSENT, figures, percent
+from dca_surv.present.text import Printable, Printout, table
+from dca_surv.read.files import FilePath
+from dca_surv.read.table import Table
+from dca_surv.spec.values import whole_number
+from dca_surv.write.files import write_file
+
+
+@dataclass(frozen=True)
+class History:
+    """One stratum's whole baselines. They hold event times, so they stay out of the file.
+
+    Attributes:
+        copies: Each imputed copy's baseline of each cause.
+        rarer: The times of whichever cause has fewer events.
+    """
+
+    stratum: list[str]
+    copies: list[list[Jumps]]
+    rarer: Floats
+    longest: float
+
+    def at(self, horizon: float) -> Baseline:
+        check_follow_up(self.longest, horizon)
+        event = float(np.mean([causes[0].by(horizon) for causes in self.copies]))
+        competing = []
+        if slices := [competing_by_slice(c[0], c[1], horizon) for c in self.copies if len(c) > 1]:
+            events = int(np.count_nonzero(self.rarer <= horizon))
+            competing = smoothed(np.mean(slices, axis=0), events).tolist()
+        return Baseline(horizon=horizon, stratum=self.stratum, event=event, competing=competing)
+
+
+class Model(Printable):
+    """What `fit_model` returns. Pass it, or the path of its file, to `predict_risk`.
+
+    Attributes:
+        formula: As text.
+        horizons: Those that its file holds; empty for a binary outcome.
+    """
+
+    def __init__(
+        self,
+        stored: Stored,
+        history: Sequence[History] = (),
+        ranges: Mapping[str, float] | None = None,
+        revealing: str | None = None,
+    ) -> None:
+        """`revealing` says why a file would describe only a few people, if it would."""
+        self._stored, self._history, self._revealing = stored, history, revealing
+        self._ranges = ranges or {}
+        self.formula, self._formula = stored.formula, parse_formula(stored.formula)
+        self.horizons = tuple(sorted({each.horizon for each in stored.baselines if each.horizon}))
+        self._levels: dict[Factor, list[str]] = {}
+        self._constants = {}
+        for factor in self._formula.factors:
+            own = stored.factors.get(str(factor))
+            if (
+                own is None
+                or len(own.slopes) != len(factor.on)
+                or bool(own.knots) != (factor.expansion == SPLINE)
+                or own.knots != sorted(set(own.knots))
+                or (factor in self._formula.strata and not own.levels)
+                or not (
+                    own.fill in (None, *own.levels) if own.levels else type(own.fill) is not str
+                )
+            ):
+                raise damaged(f"factors.{factor}")
+            fill = own.levels.index(own.fill) if isinstance(own.fill, str) else own.fill
+            self._levels |= {factor: own.levels} if own.levels else {}
+            self._constants[factor] = Learned(fill, own.mean, own.sd, (*own.knots,), (*own.slopes,))
+        self._names = [
+            each.name for each in predictors(self._formula, self._levels, self._constants)
+        ]
+        self._competes = bool(stored.competing or stored.baselines[0].competing)
+        self._causes = {"event": stored.event} | (
+            {"competing": stored.competing} if self._competes else {}
+        )
+        for cause, coefficients in self._causes.items():
+            for name in sorted({*coefficients} ^ {*self._names}):
+                raise damaged(f"{cause}.{name}")
+        for each in stored.baselines:
+            is_binary = stored.intercept is not None
+            if len(each.competing) != SLICES * self._competes or is_binary == bool(each.horizon):
+                raise damaged("baselines")
+
+    def coefficients(self) -> pd.DataFrame:
+        """A row for each `term`, and with competing events for each `cause`.
+
+        The columns are `coefficient`, `se`, then `hazard_ratio` or `odds_ratio` with its `ci_low`
+        and `ci_high`. A term that could not be estimated has NaN.
+        """
+        rows = [(cause, *row) for cause, own in self._causes.items() for row in own.items()]
+        if self._stored.intercept:
+            rows.insert(0, ("event", "intercept", self._stored.intercept))
+        numbers = np.array([[c.estimate, c.se, c.ci_low, c.ci_high] for *_, c in rows], float)
+        estimate, se, low, high = numbers.reshape(-1, 4).T
+        estimate = np.where(np.isnan(se), np.nan, estimate)
+        frame = pd.DataFrame([row[:2] for row in rows], columns=["cause", "term"])
+        with np.errstate(over="ignore"):
+            ratios = {self._ratio: np.exp(estimate), "ci_low": np.exp(low), "ci_high": np.exp(high)}
+        frame = frame.assign(coefficient=estimate, se=se, **ratios)
+        return frame if self._competes else frame.drop(columns="cause")
+
+    def to_text(self, digits: int | None = None) -> str:
+        """The model's file, in TOML. It holds no count, no event time and no person's value.
+
+        Args:
+            digits: How many significant digits to keep; by default all. A coefficient keeps more
+                where its rounding would move risks.
+        """
+        if self._revealing:
+            raise InputError(self._revealing)
+        digits = None if digits is None else whole_number(digits, "digits", 2)
+        return text_of(self._stored, digits, self._ranges)
+
+    def save(self, path: FilePath, digits: int | None = None) -> None:
+        """Write `to_text` to a file."""
+        write_file(Path(path).expanduser(), self.to_text(digits).encode())
+
+    @property
+    def _ratio(self) -> str:
+        return "hazard_ratio" if self.horizons else "odds_ratio"
+
+    def _printout(self) -> Printout:
+        def shown(value: float) -> str:
+            return (
+                ABSENT
+                if np.isnan(value)
+                else figures(value)
+                if 1e-4 < value < 1e6
+                else f"{value:.2e}"
+            )
+
+        frame = self.coefficients().query("term != 'intercept'")
+        limits = zip(frame["ci_low"], frame["ci_high"], strict=True)
+        cells = {name.capitalize(): frame[name] for name in ("cause", "term") if name in frame} | {
+            self._ratio.replace("_", " ").capitalize(): map(shown, frame[self._ratio]),
+            f"{percent(self._stored.level)} interval": (
+                ABSENT if np.isnan(low) else f"{shown(low)} to {shown(high)}"
+                for low, high in limits
+            ),
+        }
+        kind = "Cox regression" + " for each cause" * self._competes
+        title = f"{kind if self.horizons else 'Logistic regression'}: {self.formula}"
+        return Printout([title, table(cells)])
+
+    def _ratios(self, data: Any, strata: list[list[str]]) -> tuple[Floats, Integers]:
+        """[cause, person], and each person's place in `strata`."""
+        with Table(data) as source:
+            columns = source.read(self._formula.columns)
+            design = Design(self._formula, columns, None, self._levels)
+            linear = np.zeros((len(self._causes), design.people))
+            for name, values in zip(self._names, design.rows(self._constants), strict=True):
+                for total, own in zip(linear, self._causes.values(), strict=True):
+                    total += own[name].estimate * (values - own[name].centre)
+            stratum, labels = strata_of(design, self._constants)
+            places = np.array(
+                [strata.index(each) if each in strata else -1 for each in labels], int
+            )
+            place = places[np.zeros(design.people, int) if stratum is None else stratum]
+            for factor in self._formula.strata:
+                fault, remedy = "has a stratum with no baseline", "Leave those people out."
+                design.refuse(place < 0, factor.column, fault, remedy)
+            if (place < 0).any():
+                raise damaged("baselines")
+            warn_filled({name: column.missing for name, column in columns.items()})
+        return ratio(linear), place
+
+
+def risk_from(model: Model, data: Any, horizon: float | None) -> Floats:
+    baselines = [each for each in model._stored.baselines if each.horizon == horizon]
+    if not baselines and horizon is not None:
+        baselines = [each.at(horizon) for each in model._history]
+    if not baselines:
+        held = ", ".join(f"{each:.12g}" for each in model.horizons)
+        raise InputError(
+            f"The model's file has a baseline only at {held}. "
+            "Pass that as `horizon`, or fit it again with a list of horizons."
+        )
+    ratios, place = model._ratios(data, [each.stratum for each in baselines])
+    if horizon is None:
+        odds = baselines[0].event * ratios[0]
+        return odds / (1 + odds)
+    risk = np.empty(len(place))
+    for at, baseline in enumerate(baselines):
+        who = place == at
+        risk[who] = incidence(baseline.event, baseline.competing, *ratios[:, who])
+    return risk
+
+
+def event_times_of(model: Model) -> Floats:
+    if not model._history or model._competes:
+        raise InputError(
+            "Each cause needs a survival model of that cause alone, and not its saved file. "
+            "`fit_model` with `competing` fits both, and can be saved."
+        )
+    return np.concatenate([each.copies[0][0].times[1:] for each in model._history])
+
+
+def hazard_from(model: Model, data: Any, times: Floats) -> tuple[int, Hazard]:
+    """How many rows `data` has, and the cumulative hazards of any of them."""
+    check_follow_up(min(each.longest for each in model._history), times[-1])
+    (ratios,), place = model._ratios(data, [each.stratum for each in model._history])
+    baselines = np.mean([[c[0].by(times) for c in each.copies] for each in model._history], axis=1)
+    return len(place), lambda rows: ratios[rows, None] * baselines[place[rows]]
+
+
+def load_model(path: FilePath) -> Model:
+    file = Path(path).expanduser()
+    try:
+        return Model(read_stored(file))
+    except InputError as error:
+        error.file = file
+        raise
