@@ -1,26 +1,34 @@
 """From a raw extract and score files to an analysis cohort, with everyone accounted for."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
-from dca_surv.biobank import request as arguments
+from dca_surv.biobank.extract import Extract
+from dca_surv.biobank.flow import Flow, flow_text
 from dca_surv.biobank.follow_up import CENSORED, DIED_FIRST, EVENT, follow_up
-from dca_surv.biobank.ids import checked_ids, refuse_repeats, rows_in
-from dca_surv.biobank.request import Names, Request, TimeColumns, renamed, with_flags
-from dca_surv.biobank.scores import read_scores
-from dca_surv.biobank.timeline import Flags, Timeline
+from dca_surv.biobank.records import ANY_CODE, contributions, read_records
+from dca_surv.biobank.relatives import families
+from dca_surv.biobank.request import (
+    Names,
+    Request,
+    TimeColumns,
+    checked_request,
+    refuse_unused_flags,
+)
+from dca_surv.biobank.scores import Scores
+from dca_surv.biobank.timeline import Timeline
 from dca_surv.biobank.withdrawals import withdrawn_rows
 from dca_surv.errors import DataWarning, InputError, collected_warnings
 from dca_surv.present.text import printable
-from dca_surv.read.table import Table
+from dca_surv.read.column import Column
+from dca_surv.read.names import quoted_few
 
 _OUTCOMES = {EVENT: "had the event", DIED_FIRST: "died first", CENSORED: "censored"}
-# A paper reports these steps even when they exclude nobody.
-_ALWAYS_REPORTED = ("Withdrawn", "Prevalent at baseline", "No follow-up after baseline", "No score")
+_ROLES = {"event": "the event", "prevalent": "the disease that excludes", "death": "death"}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -29,12 +37,14 @@ class Cohort:
 
     Attributes:
         data: A row per person, in the extract's order: `id`, `time` in years, `event` (0 censored,
-            1 event, 2 died first), the scores and the kept columns.
+            1 event, 2 died first), the scores, `family`, and the kept and derived columns.
         flow: `step`, `excluded` and `remaining`. The first row is the whole extract, and everyone
             who is not in `data` is counted at the first step that applies to them.
         excluded: The `id` and `step` of each of those people.
         scores: For each score in `data`, the column of the score file that it was taken from.
         warnings: Those raised on the way.
+        records: For each `source`, `role` and `code`, the extract's `people` with such a record,
+            and the cohort's `events` that one dates. The code "any" stands for all of a role's.
     """
 
     data: pd.DataFrame
@@ -42,6 +52,7 @@ class Cohort:
     excluded: pd.DataFrame
     scores: Mapping[str, str]
     warnings: tuple[DataWarning, ...] = ()
+    records: pd.DataFrame = field(default_factory=pd.DataFrame)
 
     def __repr__(self) -> str:
         counts = np.bincount(self.data["event"], minlength=len(_OUTCOMES))
@@ -49,7 +60,7 @@ class Cohort:
         years = self.data["time"]
         return "\n".join(
             [
-                _flow_text(self.flow),
+                flow_text(self.flow),
                 "",
                 f"{len(self.data):,} people: {outcomes}.",
                 f"{years.sum():,.0f} person-years; median time {years.median():.1f} years.",
@@ -57,6 +68,7 @@ class Cohort:
                     printable(f"Score {name} is from column {origin}.")
                     for name, origin in self.scores.items()
                 ),
+                *map(printable, _record_lines(self.records)),
             ]
         )
 
@@ -66,15 +78,20 @@ def build_cohort(
     *,
     id: str,
     baseline: str,
-    event: TimeColumns,
+    event: TimeColumns | None = None,
     end_of_follow_up: Any = None,
     death: TimeColumns | None = None,
     lost: TimeColumns | None = None,
+    records: Sequence[Mapping[str, Any]] | None = None,
+    missing_flag: Literal["no_event", "exclude"] | None = None,
     withdrawn: Any = None,
     scores: Any = None,
     score_names: Names | None = None,
     score_value: str | None = None,
+    relatives: Any = None,
     keep: Names | None = None,
+    columns: Mapping[str, str] | None = None,
+    exclude: Mapping[str, str] | None = None,
     date_order: Literal["day_first", "month_first"] | None = None,
 ) -> Cohort:
     """Derive each person's follow-up time and outcome from an extract's dates or ages.
@@ -83,20 +100,28 @@ def build_cohort(
     if it is after baseline and no later than that. One on or before baseline excludes the person.
 
     Args:
-        extract: A file's path or a frame, with a row per person.
+        extract: A file's path or a frame, with a row per person; or a list of them that share
+            the ID, of which the first lists the people.
         id: The column of IDs, which are compared as text.
         baseline: The column of dates or ages at which follow-up starts.
         event: A column of dates or ages, several, or `{such a column: its 0/1 flag column}`.
         end_of_follow_up: Required. A date or age, a column, or `(column, {region: date})`.
         death: As `event`. Death is the competing event.
         lost: As `event`, for loss to follow-up.
+        records: Sources of coded records, each with the keys in docs/records.md. They give events,
+            prevalent disease, deaths and observation periods.
+        missing_flag: Whether people with no event flag, FinnGen's excluded controls, are non-cases.
         withdrawn: A file with an ID on each line, several such files, or the IDs.
-        scores: A PLINK 2, pgsc_calc or plain score file or frame, or a list of them. People who
-            lack any chosen score are excluded.
-        score_names: The scores to take, or `{new name: score}`. By default, all.
+        scores: A PLINK 2, pgsc_calc or plain score file or frame; a list of them; or
+            `{name: file, or files to sum}`.
+        score_names: The scores to take, or `{new name: score}`. People who lack one are excluded.
+            By default all are taken, and only people with no score in a file are excluded.
         score_value: The kind of value to take. By default the first that the file has of
             `Z_norm2`, `SUM` and `AVG`.
-        keep: Further columns to carry over, or `{new name: column}`.
+        relatives: A kinship file, from which `family` is made.
+        keep: Further columns or whole arrays to carry over, or `{new name: column}`.
+        columns: `{name: expression}`, in the language of docs/expressions.md.
+        exclude: `{step of the flow: condition}`.
         date_order: How to read 01/02/2010, needed only if no date in the file settles it.
 
     >>> extract = {
@@ -117,78 +142,92 @@ def build_cohort(
     1        Prevalent at baseline         1          2
     2  No follow-up after baseline         0          2
     """
-    table = Table(extract)
-    end = arguments.split_end(end_of_follow_up, table.names)
-    times = with_flags(event), with_flags(death), with_flags(lost)
-    request = Request(id, baseline, *times, *end, keep=renamed(keep))
-    if not request.event:
-        raise InputError("`event` names no column. Pass the column of the event's dates or ages.")
-    if scores is None and (score_names is not None or score_value is not None):
-        raise InputError("Pass `scores` too: `score_names` and `score_value` choose from it.")
+    return assemble(checked_request(locals()))
 
+
+def assemble(request: Request, in_use: Collection[str] | None = None) -> Cohort:
+    """Given the columns that are `in_use`, only the scores among them exclude anyone."""
     with collected_warnings() as warnings:
-        with table:
-            unused_flags = request.unused_flags(table.names)
-            columns = table.read([*request.columns, *unused_flags.values()])
-            arguments.refuse_unused_flags(columns, unused_flags)
-            ids = checked_ids(columns[id])
-            refuse_repeats(rows_in(ids, ids), id, "Keep one row per person.")
-        exclusions = {} if withdrawn is None else {"Withdrawn": withdrawn_rows(withdrawn, ids, id)}
-        with table:
-            gone = exclusions.get("Withdrawn", np.zeros(len(ids), dtype=bool))
-            timeline = Timeline(table, columns, request.time_columns, date_order)
-            followed = follow_up(timeline, request, gone)
-            kept = {name: columns[column].to_pandas() for name, column in request.keep.items()}
+        cohort = _assemble(request, in_use)
+    return replace(cohort, warnings=tuple(warnings))
+
+
+def _assemble(request: Request, in_use: Collection[str] | None) -> Cohort:
+    extract = Extract(request.extract, request.id)
+    request, derivation = request.given(extract.names), request.derivation
+    scores = Scores(request.scores, request.score_names, request.score_value, request.id)
+    added = [*scores.names, *["family"] * (request.relatives is not None), *request.keep]
+    _refuse_clashes(["id", "time", "event", *added, *derivation.columns.keys() - set(added)])
+
+    unused_flags = request.unused_flags(extract.names)
+    raw = [name for name in request.follow_up_columns if name not in derivation.columns]
+    needs = [name for name in derivation.needs if name not in added]
+    columns = extract.read([*raw, *unused_flags.values(), *request.keep.values(), *needs])
+    ids, size = extract.ids, len(extract.ids)
+    flow = Flow(size)
+    if request.withdrawn is not None:
+        flow.add("Withdrawn", withdrawn_rows(request.withdrawn, ids, request.id))
+    outcomes = {*request.event, *request.death, *request.lost} & set(raw)
+    flow.add("Not in every file of the extract", extract.lacking(outcomes))
+
+    joined, unscored = scores.join(ids, in_use)
+    named = {name: Column(name, score.values) for name, score in joined.items()}
+    if request.relatives is not None:
+        named["family"] = Column("family", families(request.relatives, ids))
+    named |= {new: columns[old] for new, old in request.keep.items()}
+    with extract.in_use():
+        named = derivation.extended({name: columns[name] for name in needs} | named, size)
+        columns |= {name: named[name] for name in derivation.columns}
+        refuse_unused_flags(columns, unused_flags)
+        timeline = Timeline(extract.tables, columns, request.time_columns, request.date_order)
+    is_ages, order = timeline.is_ages, request.date_order
+    records = [read_records(source, extract, is_ages, order) for source in request.records]
+    with extract.in_use():
+        followed = follow_up(timeline, request, records, gone=flow.left_at > 0)
         del columns, timeline
-        exclusions |= followed.exclusions
+        for step, applies in followed.exclusions.items():
+            flow.add(step, applies)
+        if unscored is not None:
+            flow.add("No score", unscored)
+        for step, applies in derivation.exclusions(named, size):
+            flow.add(step, applies, always=step in derivation.exclude)
+        rows, others = flow.remaining(), np.flatnonzero(flow.left_at)
+        data = {
+            "id": ids.take(rows).to_pandas(deduplicate_objects=False),
+            "time": followed.years[rows],
+            "event": followed.outcome[rows].astype(np.int64),
+        }
+        for name in dict.fromkeys([*added, *derivation.columns]):
+            data[name] = named.pop(name).to_pandas().take(rows)
 
-        joined = {}
-        if scores is not None:
-            sources = scores if isinstance(scores, list | tuple) else [scores]
-            joined = read_scores(sources, renamed(score_names), score_value, ids, id)
-            exclusions["No score"] = np.any([np.isnan(each.values) for each in joined.values()], 0)
-    _refuse_clashes(["id", "time", "event", *joined, *request.keep])
-
-    flow, left_at = _flow(exclusions)
-    rows, others = np.flatnonzero(left_at == 0), np.flatnonzero(left_at)
-    if not len(rows):
-        raise InputError(f"Nobody is left. Check the step that excludes most:\n{_flow_text(flow)}")
-    data = {
-        "id": ids.take(rows).to_pandas(deduplicate_objects=False),
-        "time": followed.years[rows],
-        "event": followed.outcome[rows].astype(np.int64),
-        **{name: score.values[rows] for name, score in joined.items()},
-        **{name: values.take(rows) for name, values in kept.items()},
-    }
+    steps = flow.to_frame()
     excluded = {
         "id": ids.take(others).to_pandas(),
-        "step": flow["step"].array.take(left_at[others]),
+        "step": steps["step"].array.take(flow.left_at[others]),
     }
-    origins = {name: score.origin for name, score in joined.items()}
+    is_case = (followed.outcome == EVENT) & (flow.left_at == 0)
     return Cohort(
-        pd.DataFrame(data, copy=False), flow, pd.DataFrame(excluded), origins, tuple(warnings)
+        pd.DataFrame(data, copy=False),
+        steps,
+        pd.DataFrame(excluded),
+        {name: score.origin for name, score in joined.items()},
+        records=contributions(records, followed.stop, is_case),
     )
 
 
-def _flow(exclusions: Mapping[str, Flags]) -> tuple[pd.DataFrame, Any]:
-    """The flow table, and for each person the row of it that excludes them, or 0."""
-    left_at = np.zeros(len(next(iter(exclusions.values()))), dtype=np.int8)
-    steps = [("In the extract", 0, len(left_at))]
-    for step, applies in exclusions.items():
-        leaving = applies & (left_at == 0)
-        if (count := int(leaving.sum())) or step in _ALWAYS_REPORTED:
-            left_at[leaving] = len(steps)
-            steps.append((step, count, steps[-1][2] - count))
-    return pd.DataFrame(steps, columns=["step", "excluded", "remaining"]), left_at
-
-
-def _flow_text(flow: pd.DataFrame) -> str:
-    width = flow["step"].str.len().max()
-    lines = [f"{'':{width}}  {'excluded':>10}  {'remaining':>10}"]
-    for position, (step, excluded, remaining) in enumerate(flow.itertuples(index=False)):
-        count = f"{excluded:,}" if position else ""
-        lines.append(f"{step:{width}}  {count:>10}  {remaining:>10,}")
-    return "\n".join(lines)
+def _record_lines(records: pd.DataFrame) -> list[str]:
+    lines = []
+    for (source, role), rows in (
+        records.groupby(["source", "role"], sort=False) if len(records) else ()
+    ):
+        totals = rows[rows["code"] == ANY_CODE]
+        events = f", and it dates {totals['events'].sum():,} events" * (role == "event")
+        line = (
+            f"{source}: {totals['people'].sum():,} people have a record of {_ROLES[role]}{events}."
+        )
+        unmatched = rows["code"][(rows["people"] == 0) & (rows["code"] != ANY_CODE)].tolist()
+        lines.append(line + f" Nothing matched {quoted_few(unmatched)}." * bool(unmatched))
+    return lines
 
 
 def _refuse_clashes(names: Sequence[str]) -> None:

@@ -1,16 +1,20 @@
 """The rules that turn each person's dates into a time, an outcome or a reason for exclusion."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
-from dca_surv.biobank.request import Request
+from dca_surv.biobank.plausibility import check_end, refuse_filled_in
+from dca_surv.biobank.records import Records, earliest, observed_until
+from dca_surv.biobank.request import FlagOf, Request
 from dca_surv.biobank.timeline import Flags, Floats, Moments, Timeline
-from dca_surv.errors import warn
+from dca_surv.errors import InputError
 
 CENSORED, EVENT, DIED_FIRST = 0, 1, 2
+_FEWEST_TO_ASK_ABOUT = 5
 
 
 @dataclass(frozen=True)
@@ -19,61 +23,118 @@ class FollowUp:
 
     years: Floats
     outcome: NDArray[np.int8]
+    stop: Floats  # the date or age of the outcome
     exclusions: dict[str, Flags]  # in the order in which they are applied
 
 
-def follow_up(timeline: Timeline, request: Request, withdrawn: Flags) -> FollowUp:
-    """Apply the rules of docs/extracts.md to every row."""
+def follow_up(
+    timeline: Timeline, request: Request, records: Sequence[Records], gone: Flags
+) -> FollowUp:
+    """Apply the rules of docs/extracts.md to every row. Those who are `gone` need no end."""
     baseline = timeline.known(request.baseline)
-    never = Moments(
-        np.broadcast_to(np.nan, len(baseline)), *np.zeros((2, len(baseline)), dtype=bool)
-    )
-    event, death, lost = (
-        timeline.moments(flags) if flags else never
-        for flags in (request.event, request.death, request.lost)
-    )
-    end = _end(timeline, request, needed=~withdrawn & ~np.isnan(baseline))
+    size, needed = len(baseline), ~gone & ~np.isnan(baseline)
+    end = _end(timeline, request, needed)
+    event = _outcome(timeline, request.event, end).earliest(earliest(records, "event", size))
+    death = _outcome(timeline, request.death, end).earliest(earliest(records, "death", size))
+    lost = timeline.moments(request.lost) if request.lost else Moments.never(size)
+    disease = earliest(records, "prevalent", size) or Moments.never(size)
+    observed = observed_until(records, baseline, timeline.is_ages)
+    prevalent = (event.when <= baseline) | (disease.when <= baseline)
 
     last = np.fmin(death.when, lost.when)
+    no_end = np.isnan(end)
+    if no_end.any():
+        ended = np.fmin(event.when, last)
+        if _ends_only_the_others(no_end, ~np.isnan(ended), needed & ~prevalent, request):
+            end = np.where(no_end, ended, end)
     np.fmin(last, end, out=last)
+    if observed is not None:
+        np.fmin(last, observed, out=last)
     had_event = event.when <= last
-    outcome = np.full(len(last), CENSORED, dtype=np.int8)
+    outcome = np.full(size, CENSORED, dtype=np.int8)
     outcome[death.when == last] = DIED_FIRST
     outcome[had_event] = EVENT
-    years = np.where(had_event, event.when, last)
-    years -= baseline
-    years /= timeline.units_per_year
-    if timeline.is_ages:  # 64.4 - 54.4 is 10
-        years = years.round(10)
 
-    no_event_in_time = np.isnan(event.when) | (event.when > last)
+    # Someone with another of the events is a case, whatever would bar them as a control.
+    unflagged = event.unflagged & ~had_event
     exclusions = {
         "No baseline": np.isnan(baseline),
-        "Prevalent at baseline": event.when <= baseline,
-        "Date unknown": event.undated | death.undated | lost.undated | np.isneginf(last),
-        # Someone with another of the events is a case, whatever would bar them as a control.
-        "Excluded control (event flag missing)": event.unflagged & no_event_in_time,
+        "Prevalent at baseline": prevalent,
+        "Date unknown": (
+            event.undated | disease.undated | death.undated | lost.undated | np.isneginf(last)
+        ),
+        "Excluded control (event flag missing)": _barred(unflagged & needed & ~prevalent, request),
         "Flag for death or loss missing": death.unflagged | lost.unflagged,
         "End of follow-up missing": np.isnan(end),
+        **({} if observed is None else {"Not under observation at baseline": np.isnan(observed)}),
         "No follow-up after baseline": last <= baseline,
     }
-    dropped_outcomes = (
-        np.isnan(end) & ~withdrawn & ((event.when > baseline) | (death.when > baseline))
-    )
-    if dropped_outcomes.any():
-        warn(
-            "{count:,} people with an event or death have no end of follow-up in column {column!r} "
-            "and are excluded, which may lower the risks. If the column is empty because follow-up "
-            "ended that way, fill it in.",
-            count=int(dropped_outcomes.sum()),
-            column=request.end_column,
-        )
-    return FollowUp(years, outcome, exclusions)
+    stop = last
+    np.copyto(stop, event.when, where=had_event)
+    del event, death, lost
+    followed = needed & ~np.any(list(exclusions.values()), axis=0)
+    for rows in _alike_in_end(request, end, followed, timeline.is_ages):
+        ended = outcome[rows]
+        year = timeline.units_per_year
+        check_end(baseline[rows], stop[rows], ended == EVENT, ended == DIED_FIRST, year)
+    years = (stop - baseline) / timeline.units_per_year
+    if timeline.is_ages:  # 64.4 - 54.4 is 10
+        years = years.round(10)
+    return FollowUp(years, outcome, stop, exclusions)
+
+
+def _outcome(timeline: Timeline, flags: FlagOf, end: Floats) -> Moments:
+    found = Moments.never(len(end))
+    for name, flag in flags.items():
+        moments = timeline.moments({name: flag})
+        if flag is None:
+            refuse_filled_in(name, moments.when, end, timeline.tables)
+        found = found.earliest(moments)
+    return found
 
 
 def _end(timeline: Timeline, request: Request, needed: Flags) -> Floats:
     if request.end_column is None:
-        return np.full(len(needed), timeline.point(request.end))
+        return np.broadcast_to(timeline.point(request.end), len(needed))
     if isinstance(request.end, Mapping):
         return timeline.by_region(request.end_column, request.end, needed)
     return timeline.known(request.end_column)
+
+
+def _alike_in_end(request: Request, end: Floats, rows: Flags, is_ages: bool) -> list[Flags]:
+    """The sets of people whose records should run to one date. Ages hide the calendar."""
+    if isinstance(request.end, Mapping):
+        return [rows & (end == each) for each in pd.unique(end[rows])]
+    return [] if is_ages and request.end is None else [rows]
+
+
+def _ends_only_the_others(no_end: Flags, ended: Flags, counted: Flags, request: Request) -> bool:
+    """Whether the end is left empty because an event, death or loss ended follow-up.
+
+    If it is as often empty for the others, everyone who lacks it must go: to keep only the cases
+    among them would raise the risks.
+    """
+    with_outcome, without = no_end[counted & ended], no_end[counted & ~ended]
+    if not with_outcome.any():
+        return False
+    if not without.any() or (without.mean() <= 0.01 and with_outcome.mean() > 0.25):
+        return True
+    share = no_end[counted].mean()
+    error = np.sqrt(share * (1 - share) * (1 / len(with_outcome) + 1 / len(without)))
+    if with_outcome.mean() - without.mean() > 3 * error:
+        raise InputError(
+            f"Column {request.end_column!r} is empty more often for people with an event or death "
+            "than for the rest, so leaving them out would lower the risks. Fill it in.",
+            column=request.end_column,
+        )
+    return False
+
+
+def _barred(unflagged: Flags, request: Request) -> Flags:
+    if request.missing_flag is None and unflagged.sum() >= _FEWEST_TO_ASK_ABOUT:
+        raise InputError(
+            f"{unflagged.sum():,} people have no event flag. FinnGen leaves it NA for non-cases "
+            "whom it bars as controls, and a cohort without them has higher risks. Pass "
+            "`missing_flag='no_event'` to keep them as non-cases, or `missing_flag='exclude'`."
+        )
+    return unflagged & (request.missing_flag != "no_event")

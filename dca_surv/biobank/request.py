@@ -2,12 +2,16 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
+from dca_surv.biobank.record_scan import DATES_OF_CODES
+from dca_surv.biobank.record_source import RecordSource, record_sources
+from dca_surv.biobank.timeline import without_dashes
 from dca_surv.errors import InputError
+from dca_surv.expressions.derive import Derivation
 from dca_surv.read.faults import refuse_rows
-from dca_surv.read.names import matching_columns
+from dca_surv.read.names import biobank_field, matching_columns
 from dca_surv.read.strings import is_present, matches
 from dca_surv.read.table import Columns
 
@@ -20,8 +24,9 @@ _NO, _YES = r"(?i)^(0([.,]0+)?|false|no)$", r"(?i)^(1([.,]0+)?|true|yes)$"
 
 @dataclass(frozen=True)
 class Request:
-    """Which columns of an extract say what. `event`, `death` and `lost` map times to flags."""
+    """What to build a cohort from. `event`, `death` and `lost` map times to flags."""
 
+    extract: Any
     id: str
     baseline: str
     event: FlagOf
@@ -29,7 +34,20 @@ class Request:
     lost: FlagOf
     end: Any  # one date or age, or a mapping from regions to them; None if `end_column` has it
     end_column: str | None  # of ends, or of regions
+    records: list[RecordSource]
+    missing_flag: str | None
+    withdrawn: Any
+    scores: Any
+    score_names: dict[str, str]
+    score_value: str | None
+    relatives: Any
     keep: dict[str, str]
+    derivation: Derivation
+    date_order: str | None
+
+    @property
+    def has_deaths(self) -> bool:
+        return bool(self.death or any(source.death for source in self.records))
 
     @property
     def time_columns(self) -> list[str]:
@@ -38,11 +56,18 @@ class Request:
         return list(dict.fromkeys([self.baseline, *self.event, *self.death, *self.lost, *ends]))
 
     @property
-    def columns(self) -> list[str]:
-        """Every column to read."""
+    def follow_up_columns(self) -> list[str]:
         flags = [*self.event.values(), *self.death.values(), *self.lost.values()]
-        named = [self.id, *self.time_columns, *flags, self.end_column, *self.keep.values()]
+        named = [*self.time_columns, *flags, self.end_column]
         return [name for name in dict.fromkeys(named) if name is not None]
+
+    def given(self, names: Sequence[str]) -> "Request":
+        """With what depends on the extract's columns settled: the end, and arrays to keep."""
+        keep = {new: old for each in self.keep.items() for new, old in _whole_array(*each, names)}
+        every = [*names, *self.derivation.columns]
+        if isinstance(self.end, str) and matching_columns(self.end, every):
+            return replace(self, keep=keep, end=None, end_column=self.end)
+        return replace(self, keep=keep)
 
     def unused_flags(self, names: Sequence[str]) -> dict[str, str]:
         """For time columns given bare, the flags that FinnGen or INTERVENE would pair them with."""
@@ -52,6 +77,40 @@ class Request:
             if flag is None and stem and len(siblings := matching_columns(stem[1], names)) == 1:
                 found[name] = siblings[0]
         return found
+
+
+def checked_request(options: Mapping[str, Any]) -> Request:
+    """From every argument of `build_cohort`, without reading any data."""
+    end, end_column = _split_end(options["end_of_follow_up"])
+    as_given = "extract id baseline missing_flag withdrawn scores score_value relatives date_order"
+    request = Request(
+        **{key: options[key] for key in as_given.split()},
+        event=with_flags(options["event"]),
+        death=with_flags(options["death"]),
+        lost=with_flags(options["lost"]),
+        end=end,
+        end_column=end_column,
+        records=record_sources(options["records"]),
+        score_names=renamed(options["score_names"]),
+        keep=renamed(options["keep"]),
+        derivation=Derivation(options["columns"], options["exclude"], options["date_order"]),
+    )
+    if not request.event and not any(source.event for source in request.records):
+        raise InputError(
+            "`event` names no column. Pass the column of the event's dates or ages, or `records` "
+            "with the event's codes."
+        )
+    for name in (name for name, flag in request.event.items() if flag is None):
+        if (field := biobank_field(name)) and field[0] in DATES_OF_CODES:
+            raise InputError(
+                f"`event` has {name!r}, which dates any diagnosis or operation. Choose codes with "
+                "`records`, as in {'code': 'p41270', 'date': 'p41280', 'event': ['I21']}."
+            )
+    if request.scores is None and (request.score_names or request.score_value is not None):
+        raise InputError("Pass `scores` too: `score_names` and `score_value` choose from it.")
+    if request.missing_flag not in (None, "no_event", "exclude"):
+        raise InputError("`missing_flag` must be 'no_event' or 'exclude'.")
+    return request
 
 
 def with_flags(columns: TimeColumns | None) -> FlagOf:
@@ -69,10 +128,17 @@ def renamed(names: Names | None) -> dict[str, str]:
     return {name: name for name in given}
 
 
-def split_end(end: Any, names: Sequence[str]) -> tuple[Any, str | None]:
-    """`end_of_follow_up` as a request's `end` and `end_column`."""
-    if isinstance(end, str) and matching_columns(end, names):
-        return None, end
+def _whole_array(new: str, old: str, names: Sequence[str]) -> list[tuple[str, str]]:
+    """`pc` for field 22009 is pc1, pc2 and so on. Several instances are still ambiguous."""
+    found = {biobank_field(name): name for name in matching_columns(old, names)}
+    places = {int(field[2]): name for field, name in found.items() if field and field[2]}
+    if len(places) < max(len(found), 2) or len({field and field[1] for field in found}) > 1:
+        return [(new, old)]
+    stem = f"{new}_a" if new[-1:].isdigit() else new
+    return [(f"{stem}{place}", places[place]) for place in sorted(places)]
+
+
+def _split_end(end: Any) -> tuple[Any, str | None]:
     if (
         isinstance(end, tuple | list)
         and len(end) == 2
@@ -91,7 +157,7 @@ def split_end(end: Any, names: Sequence[str]) -> tuple[Any, str | None]:
 def refuse_unused_flags(columns: Columns, flags: Mapping[str, str]) -> None:
     """Raise if a bare time column disagrees with its flag about who had the event."""
     for name, flag in flags.items():
-        says, filled = columns[flag].text, is_present(columns[name].text)
+        says, filled = columns[flag].text, is_present(without_dashes(columns[name]).text)
         remedy = (
             f"Pass {{{name!r}: {flag!r}}} ({name}={flag} on the command line), so that the flag "
             "says who had the event."

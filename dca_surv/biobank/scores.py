@@ -1,7 +1,7 @@
 """Polygenic scores from PLINK 2, pgsc_calc or a plain table, lined up with the extract's rows."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,21 +10,34 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from dca_surv.biobank.ids import checked_ids, refuse_repeats, rows_in, warn_of_near_misses
+from dca_surv.biobank.ids import (
+    checked_ids,
+    refuse_repeats,
+    refuse_strangers,
+    rows_in,
+    warn_of_near_misses,
+)
 from dca_surv.errors import InputError
 from dca_surv.read.column import Column
 from dca_surv.read.faults import refuse_rows
 from dca_surv.read.names import find_column, fold, matching_columns, quoted_few
 from dca_surv.read.strings import Text, matches
-from dca_surv.read.table import Columns, Table
+from dca_surv.read.table import Columns, Table, is_path
+from dca_surv.spec.values import listed
 
 # The default is the first that the file has. Z_norm2 is adjusted for ancestry, and a sum is
 # printed with more useful digits than an average.
 _VALUES = ("Z_norm2", "SUM", "AVG")
-_VALUES_OF_PGSC_CALC = (*_VALUES, "Z_norm1", "Z_MostSimilarPop", "percentile_MostSimilarPop")
+_PGSC_CALC_3 = {"sum": "score", "avg": "score_avg"}
+_VALUES_OF_PGSC_CALC = (
+    *("Z_norm2", "SUM", "score", "AVG", "score_avg"),
+    *("Z_norm1", "Z_MostSimilarPop", "percentile_MostSimilarPop"),
+)
 _NOT_SCORES = (
     r"[fis]id|pat|mat|sampleset|pheno\d*|cnt2?|denom|(nmiss_)?allele_ct|named_allele_dosage_sum"
+    r"|in_regression"
 )
+_COVARIATES = r"age|sex|bmi|pc_?\d+|batch|array|chip|site|cent(re|er)|ancestry|pheno.*|status"
 _ONE_ROW_EACH = "Keep one row per person and score, and one sample set."
 
 
@@ -36,37 +49,99 @@ class Score:
     origin: str
 
 
-def read_scores(
-    sources: Sequence[Any], chosen: Mapping[str, str], value: str | None, ids: Text, id_name: str
-) -> dict[str, Score]:
-    """The chosen scores under their new names, or every score if none is chosen."""
-    files = [_ScoreFile(source, value, id_name) for source in sources]
-    every = {name: name for file in files for name in file.scores}
-    found = {label: _find_score(asked, files) for label, asked in (chosen or every).items()}
-    wanted = dict.fromkeys(found.values())
-    joined = {
-        file: file.join([name for name, home in wanted if home is file], ids)
-        for file in dict.fromkeys(file for _, file in wanted)
-    }
-    return {label: joined[file][name] for label, (name, file) in found.items()}
+class Scores:
+    """The chosen scores under their new `names`, or every score if none is chosen."""
+
+    def __init__(self, given: Any, chosen: Mapping[str, str], value: str | None, id_name: str):
+        files: list[_ScoreFile | _NamedFiles]
+        if _names_files(given, id_name):
+            files = [
+                _NamedFiles(name, listed(paths), value, id_name) for name, paths in given.items()
+            ]
+        else:
+            sources = given if isinstance(given, list | tuple) else [] if given is None else [given]
+            files = [_ScoreFile(source, value, id_name) for source in sources]
+        every = {name: name for file in files for name in file.scores}
+        self._found = {new: _find_score(asked, files) for new, asked in (chosen or every).items()}
+        self._are_chosen, self.names = bool(chosen), list(self._found)
+
+    def join(
+        self, ids: Text, in_use: Collection[str] | None
+    ) -> tuple[dict[str, Score], NDArray[np.bool_] | None]:
+        """The scores, and who is excluded for lack of one."""
+        if not self._found:
+            return {}, None
+        wanted = dict.fromkeys(self._found.values())
+        by_file = {
+            file: file.join([name for name, home in wanted if home is file], ids)
+            for file in dict.fromkeys(file for _, file in wanted)
+        }
+        scores = {new: by_file[file][name] for new, (name, file) in self._found.items()}
+        needed = [list(each.values()) for each in by_file.values()]  # at least one of each list
+        if in_use is not None or self._are_chosen:
+            used = self.names if in_use is None else list(in_use)
+            needed = [[scores[n]] for use in used for n in matching_columns(use, self.names)]
+        unscored = np.zeros(len(ids), dtype=bool)
+        for some in needed:
+            unscored |= np.all([np.isnan(score.values) for score in some], axis=0)
+        return scores, unscored
+
+
+def _names_files(given: Any, id_name: str) -> bool:
+    """As opposed to being a table of columns."""
+    if not isinstance(given, Mapping):
+        return False
+    has_ids = any(matching_columns(name, list(map(str, given))) for name in ("IID", id_name, "id"))
+    return not has_ids and all(all(map(is_path, listed(paths))) for paths in given.values())
+
+
+class _NamedFiles:
+    """One file under the user's name for it, or the sum of several, as of a chromosome each."""
+
+    def __init__(self, name: str, paths: Sequence[Any], value: str | None, id_name: str) -> None:
+        self._files = [_ScoreFile(path, value, id_name, len(paths) > 1) for path in paths]
+        own = [list(file.scores) for file in self._files]
+        if not own or len(set(map(str, paths))) < len(paths) or any(o != own[0] for o in own):
+            raise InputError(f"In `scores`, give {name!r} different files with the same scores.")
+        self.scores = {name if len(own[0]) == 1 else f"{name}_{each}": each for each in own[0]}
+        self.columns = self.scores
+
+    def join(self, scores: Sequence[str], ids: Text) -> dict[str, Score]:
+        total: dict[str, Score] = {}
+        summed = f", summed over {len(self._files)} files" * (len(self._files) > 1)
+        for file in self._files:
+            part = file.join([self.scores[name] for name in scores], ids)
+            for name in scores:
+                score, so_far = part[self.scores[name]], total[name].values if name in total else 0
+                total[name] = Score(so_far + score.values, score.origin + summed)
+        return total
 
 
 class _ScoreFile:
-    """Long, with a `PGS` column that names each row's score; or wide, with a column per score."""
+    """Long, with a column that names each row's score; or wide, with a column per score."""
 
-    def __init__(self, source: Any, value: str | None, id_name: str) -> None:
+    def __init__(self, source: Any, value: str | None, id_name: str, is_part: bool = False) -> None:
         self._table = table = Table(source)
         with table:
-            candidates = (name for name in ("IID", id_name, "id") if self._has(name))
+            candidates = (name for name in ("IID", id_name, "id", "sample_id") if self._has(name))
             self._id = find_column(next(candidates, "IID"), table.names)
-            self._is_long = self._has("PGS") and any(map(self._has, _VALUES_OF_PGSC_CALC))
+            self._marker = "accession" if self._has("accession") else "PGS"
+            values = [v for v in _VALUES_OF_PGSC_CALC if self._marker != "PGS" or "score" not in v]
+            self._is_long = self._has(self._marker) and any(map(self._has, values))
             others = [name for name in table.names if name and name != self._id]
+            value = value or ("SUM" if is_part and self._is_long else None)
             # Both map a name to the column that holds its values. A wide file's own column
             # names can be asked for too, but are not among its scores by default.
             self.scores = self._long(value) if self._is_long else self._wide(others, value)
             self.columns = ({} if self._is_long else {name: name for name in others}) | self.scores
             if not self.scores:
                 raise InputError(f"It has no scores. The columns are {quoted_few(table.names)}.")
+            averaged = r"(?i)(^|_)(avg$|z_|percentile)" + "|^score$" * self._has("CNT2")  # PLINK 1
+            if is_part and any(re.search(averaged, each) for each in self.scores.values()):
+                raise InputError(
+                    "Only sums can be added over files, and its scores are averages or adjusted. "
+                    "In PLINK 2, score again with cols=+scoresums."
+                )
 
     def join(self, scores: Sequence[str], ids: Text) -> dict[str, Score]:
         """Each score in the order of `ids`, which are distinct."""
@@ -80,16 +155,18 @@ class _ScoreFile:
             ours = participant & (person >= 0)
             self._check_match(ids, theirs, person[ours], participant & ~ours)
             which = (
-                rows_in(columns["PGS"].text, pa.chunked_array([scores])) if self._is_long else None
+                rows_in(columns[self._marker].text, pa.chunked_array([scores]))
+                if self._is_long
+                else None
             )
             joined, is_cut = {}, self._is_long and len(scores) < len(self.scores)
-            counted = f" Only rows whose PGS is {quoted_few(scores)} are counted." * is_cut
+            counted = f" Only rows whose score is {quoted_few(scores)} are counted." * is_cut
             for index, score in enumerate(scores):
                 rows, column = (
                     ours if which is None else ours & (which == index),
                     columns[self.columns[score]],
                 )
-                refuse_repeats(person, self._id, _ONE_ROW_EACH + counted, rows)
+                refuse_repeats(theirs, self._id, _ONE_ROW_EACH + counted, rows)
                 remedy = "Correct those scores, or leave them empty."
                 refuse_rows(np.isinf(values := column.doubles), column.name, "is infinite", remedy)
                 joined[score] = Score(np.full(len(ids), np.nan), column.name)
@@ -98,25 +175,20 @@ class _ScoreFile:
 
     def _read(self, scores: Sequence[str]) -> Columns:
         """Of a long file, only the rows of these scores are held, and so counted in messages."""
-        markers = ["PGS"] * self._is_long + ["sampleset"] * self._has("sampleset")
+        markers = [self._marker] * self._is_long + ["sampleset"] * self._has("sampleset")
         names = [self._id, *markers, *(self.columns[score] for score in scores)]
         if not self._is_long or len(scores) == len(self.scores):
             return self._table.read(names)
         parts = []
         for batch in self._table.batches(names):
-            rows = np.flatnonzero(pc.is_in(batch["PGS"].text, pa.array(scores)))
+            rows = np.flatnonzero(pc.is_in(batch[self._marker].text, pa.array(scores)))
             parts.append({name: column.take(rows) for name, column in batch.items()})
         return {name: Column.joined([part[name] for part in parts]) for name in names}
 
     def _check_match(
         self, ids: Text, theirs: Text, found: NDArray[np.int32], strangers: NDArray[np.bool_]
     ) -> None:
-        if not len(found):
-            raise InputError(
-                f"No ID in column {self._id!r} is in the extract. IDs are compared as text, so "
-                "check for leading zeros, prefixes, thousands separators and another study's IDs.",
-                column=self._id,
-            )
+        refuse_strangers(bool(len(found)), self._id)
         unmatched = np.bincount(found, minlength=len(ids)) == 0
         warn_of_near_misses(ids.filter(unmatched), theirs.filter(strangers), "the scores")
 
@@ -124,12 +196,15 @@ class _ScoreFile:
         return bool(matching_columns(name, self._table.names))
 
     def _value_column(self, value: str | None) -> str:
+        if value and not self._has(value) and self._marker == "accession":
+            value = _PGSC_CALC_3.get(fold(value), value)
         return find_column(
             value or next(filter(self._has, _VALUES_OF_PGSC_CALC)), self._table.names
         )
 
     def _long(self, value: str | None) -> dict[str, str]:
-        names = [n for batch in self._table.batches(["PGS"]) for n in batch["PGS"].distinct.levels]
+        batches = self._table.batches([self._marker])
+        names = [name for batch in batches for name in batch[self._marker].distinct.levels]
         return dict.fromkeys(map(str, names), self._value_column(value))
 
     def _wide(self, names: Sequence[str], value: str | None) -> dict[str, str]:
@@ -145,10 +220,18 @@ class _ScoreFile:
                 f"No column ends in _{value}. The columns are {quoted_few(names)}. Pass one of "
                 "their endings as `score_value`, or choose columns with `score_names`."
             )
-        return columns or dict(zip(names, names, strict=True))
+        plain = [name for name in names if not re.fullmatch(_COVARIATES, fold(name))] or names
+        # PLINK writes its endings in capitals, beside the phenotypes. In a plain table they are
+        # just the ends of names.
+        endings = tuple(f"_{ending}" for ending in _VALUES)
+        have_endings = [name for name in plain if fold(name).endswith(tuple(map(fold, endings)))]
+        is_plink = have_endings == plain or any(name.endswith(endings) for name in names)
+        if value or (is_plink and not columns.keys() & set(names)):
+            return columns
+        return dict(zip(plain, plain, strict=True))
 
 
-def _find_score(asked: str, files: Sequence[_ScoreFile]) -> tuple[str, _ScoreFile]:
+def _find_score(asked: str, files: Sequence[_ScoreFile | _NamedFiles]) -> tuple[str, Any]:
     """A score and its file, given its name, its column's, or the start of it such as PGS000018."""
     scores = [(name, file) for file in files for name in file.scores]
     columns = [(name, file) for file in files for name in file.columns]
@@ -162,7 +245,8 @@ def _find_score(asked: str, files: Sequence[_ScoreFile]) -> tuple[str, _ScoreFil
     if found:
         raise InputError(
             f"{asked!r} fits more than one score: {quoted_few([name for name, _ in found])}. "
-            "Pass the full name, and give scores in different files different names."
+            "Pass the full name, or name the files: give `scores` {name: file} (NAME=FILE on the "
+            "command line). A list of files under one name is summed."
         )
     raise InputError(
         f"There is no score {asked!r}. The scores are {quoted_few([name for name, _ in scores])}."

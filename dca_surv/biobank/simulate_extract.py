@@ -6,9 +6,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.csv
 from numpy.typing import NDArray
 
 from dca_surv.biobank.simulate_cohort import simulate_cohort
+from dca_surv.biobank.simulate_records import record_entries, simulated_records, simulated_relatives
 from dca_surv.biobank.timeline import DAYS_PER_YEAR
 from dca_surv.write.files import write_files
 from dca_surv.write.formats import table_bytes
@@ -23,7 +26,7 @@ _RISK, _DEATHS = 0.08, 0.05  # in ten years
 
 
 def simulate_extract(
-    folder: str | PathLike[str], n: int = 2000, *, seed: int = 0
+    folder: str | PathLike[str], n: int = 2000, *, seed: int = 0, records: bool = False
 ) -> dict[str, Any]:
     """Write a simulated extract, pgsc_calc score file and withdrawal list into `folder`.
 
@@ -32,6 +35,10 @@ def simulate_extract(
     records lie past the end of follow-up. The files are `simulated_extract.csv`,
     `simulated_scores.txt` and `simulated_withdrawn.csv`; earlier ones are replaced unless they
     have been edited.
+
+    With `records`, the same events and deaths are also written as UK Biobank's hospital and death
+    tables, beside a kinship file, and the arguments use those. The extract keeps the truth: the
+    first dates in `p131296`, `p131298` and `p40000_i0`, `true_risk` and `true_family`.
 
     Returns:
         The arguments with which `build_cohort` reads the files. It then keeps `age`, `sex`, `sbp`,
@@ -44,12 +51,15 @@ def simulate_extract(
     >>> list(cohort.data)
     ['id', 'time', 'event', 'prs', 'age', 'sex', 'sbp', 'smoking', 'clinical_risk']
     """
-    files, arguments = extract_files(Path(folder).expanduser(), n, seed)
+    files, arguments = extract_files(Path(folder).expanduser(), n, seed, records)
     write_files({}, files)
     return arguments
 
 
-def extract_files(home: Path, n: int, seed: int) -> tuple[dict[Path, bytes], dict[str, Any]]:
+def extract_files(
+    home: Path, n: int, seed: int, records: bool = False, components: int = 0, diagnoses: float = 2
+) -> tuple[dict[Path, bytes], dict[str, Any]]:
+    """With `records`, a person has so many ancestry `components` and irrelevant `diagnoses`."""
     # The same hazards over twenty years, so that only loss ends follow-up before the records do.
     people = simulate_cohort(
         n,
@@ -59,7 +69,7 @@ def extract_files(home: Path, n: int, seed: int) -> tuple[dict[Path, bytes], dic
         censored=0.02,
         seed=seed,
     )
-    ten_year_risk = simulate_cohort(n, risk=_RISK, deaths=_DEATHS, seed=seed)["clinical"]
+    ten_years = simulate_cohort(n, risk=_RISK, deaths=_DEATHS, seed=seed)
     rng = np.random.default_rng([seed, 1])
     ids = 1_000_000 + rng.permutation(n) * 7
     extract = pd.DataFrame(
@@ -71,7 +81,7 @@ def extract_files(home: Path, n: int, seed: int) -> tuple[dict[Path, bytes], dic
             "p20116_i0": np.where(people["smoker"], "Current", "Never"),
             "nation": rng.choice(list(_ENDS), n, p=_NATION_SHARES),
             **_dates(people, rng),
-            "clinical_risk": ten_year_risk.round(5),
+            "clinical_risk": ten_years["clinical"].round(5),
         }
     )
     scored = rng.permutation(np.flatnonzero(rng.random(n) > 0.03))
@@ -90,8 +100,7 @@ def extract_files(home: Path, n: int, seed: int) -> tuple[dict[Path, bytes], dic
 
     paths = [home / f"simulated_{name}" for name in ("extract.csv", "scores.txt", "withdrawn.csv")]
     listed = withdrawn.to_csv(index=False, header=False, lineterminator="\n").encode()
-    contents = table_bytes(extract, paths[0]), table_bytes(scores, paths[1]), listed
-    return dict(zip(paths, contents, strict=True)), {
+    arguments: dict[str, Any] = {
         "extract": paths[0],
         "id": "eid",
         "baseline": "p53_i0",
@@ -110,6 +119,41 @@ def extract_files(home: Path, n: int, seed: int) -> tuple[dict[Path, bytes], dic
             "clinical_risk": "clinical_risk",
         },
     }
+    if not records:
+        contents = table_bytes(extract, paths[0]), table_bytes(scores, paths[1]), listed
+        return dict(zip(paths, contents, strict=True)), arguments
+
+    pairs, family = simulated_relatives(ids, people["prs"].to_numpy(), rng)
+    extract = extract.assign(
+        p30690_i0=rng.normal(5.7, 1.1, n).clip(2.5).round(2),
+        p30760_i0=rng.lognormal(0.33, 0.25, n).round(2),
+        statin=(rng.random(n) < 0.1).astype(int),
+        true_risk=ten_years["true_risk"].round(5),
+        true_family=family,
+        **{f"p22009_a{k + 1}": rng.standard_normal(n).round(2) for k in range(components)},
+    )
+    tables = {"extract.csv": extract, "scores.txt": scores, "relatives.txt": pairs}
+    tables |= simulated_records(extract, diagnoses, rng)
+    files = {home / f"simulated_{name}": _text(table, name) for name, table in tables.items()}
+    del arguments["event"], arguments["death"]
+    arguments |= {"records": record_entries(home), "relatives": home / "simulated_relatives.txt"}
+    arguments["keep"] |= {"pc": "p22009"} if components else {}
+    return files | {paths[2]: listed}, arguments
+
+
+def _text(frame: pd.DataFrame, name: str) -> bytes:
+    """Ten times as fast as pandas, for tables with nothing in them that needs quotes."""
+    separator, sink = "," if name.endswith(".csv") else "\t", pa.BufferOutputStream()
+    table = pa.Table.from_pandas(frame, preserve_index=False)
+    dated = [
+        (f.name, pa.date32() if pa.types.is_timestamp(f.type) else f.type) for f in table.schema
+    ]
+    options = pyarrow.csv.WriteOptions(
+        include_header=False, batch_size=1 << 14, delimiter=separator, quoting_style="none"
+    )
+    sink.write(f"{separator.join(frame)}\n".encode())
+    pyarrow.csv.write_csv(table.cast(pa.schema(dated)), sink, options)
+    return bytes(sink.getvalue().to_pybytes())
 
 
 def _dates(people: pd.DataFrame, rng: np.random.Generator) -> dict[str, NDArray[np.datetime64]]:

@@ -1,11 +1,13 @@
 """An extract's dates or ages as numbers on one scale, with placeholders taken for what they are."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from dca_surv.errors import InputError
@@ -14,7 +16,7 @@ from dca_surv.read.dates import DateColumn, day_number, settle_order
 from dca_surv.read.faults import refuse_rows
 from dca_surv.read.names import fold, nearest, quoted_few
 from dca_surv.read.numbers import NUMBER
-from dca_surv.read.strings import is_present, matches
+from dca_surv.read.strings import is_present, matches, nulled
 from dca_surv.read.table import Columns, Table
 
 Floats = NDArray[np.float64]
@@ -25,11 +27,12 @@ _OLDEST = 130
 _VALUES_SAMPLED = 1000
 _DAY_AND_MONTH = r"^\d\d?[-/.]\d\d?[-/.]\d{4}"
 
-# UK Biobank's data coding 819. Exports with codes replaced hold the sentence.
+# UK Biobank's data codings 819 and 272. Exports with codes replaced hold the sentence.
 _AROUND_BIRTH = ("1901-01-01", "1902-02-02", "1903-03-03")
 _UNKNOWN = ("1900-01-01", "1909-09-09", "2037-07-07")
 _SENTENCES = {
     "code has no event date": "1900-01-01",
+    "date is unknown": "1900-01-01",
     "code has event date before participant s date of birth": "1901-01-01",
     "code has event date matching participant s date of birth": "1902-02-02",
     "code has event date after participant s date of birth and falls in the same": "1903-03-03",
@@ -45,23 +48,43 @@ class Moments:
     undated: Flags  # it happened, but the extract does not say when
     unflagged: Flags  # its flag is missing, so it may or may not have happened
 
+    @staticmethod
+    def never(size: int) -> "Moments":
+        nobody = np.broadcast_to(False, size)
+        return Moments(np.broadcast_to(np.nan, size), nobody, nobody)
+
+    def earliest(self, other: "Moments | None") -> "Moments":
+        if other is None:
+            return self
+        when = np.fmin(self.when, other.when)
+        return Moments(when, self.undated | other.undated, self.unflagged | other.unflagged)
+
 
 class Timeline:
-    """The time columns of an extract. The baseline column decides between dates and ages."""
+    """Some time columns of a table. Unless it is known, the first decides between dates and ages.
+
+    The rest of `tables` is read only if these leave the order of day and month open.
+    """
 
     def __init__(
-        self, table: Table, columns: Columns, names: Sequence[str], date_order: str | None
+        self,
+        tables: Sequence[Table],
+        columns: Columns,
+        names: Sequence[str],
+        date_order: str | None,
+        is_ages: bool | None = None,
     ) -> None:
-        self._table, self._columns = table, columns
-        if not is_present(columns[names[0]].arrow).any():
+        self.tables = tables
+        self._columns = columns | {name: without_dashes(columns[name]) for name in names}
+        if is_ages is None and not is_present(columns[names[0]].arrow).any():
             raise InputError(
                 f"Column {names[0]!r} is empty. Pass the column of baselines.", column=names[0]
             )
-        self.is_ages = _holds_ages(columns[names[0]])
+        self.is_ages = _holds_ages(self._columns[names[0]]) if is_ages is None else is_ages
         self.units_per_year = 1.0 if self.is_ages else DAYS_PER_YEAR
         if self.is_ages:
             return
-        self._dates = {name: DateColumn.read(columns[name], _placeholder_of) for name in names}
+        self._dates = {n: DateColumn.read(self._columns[n], _placeholder_of) for n in names}
         for column in self._dates.values():
             column.refuse_unreadable()
         self._day_first = settle_order(self._dates.values(), date_order, self._other_date_columns)
@@ -97,10 +120,11 @@ class Timeline:
                 return float(value)
         elif (day := day_number(value)) is not None:
             return day
+        names = [name for table in self.tables for name in table.names]
         scale = ("ages", "an age") if self.is_ages else ("dates", "a date as YYYY-MM-DD")
         raise InputError(
             f"`end_of_follow_up` has {value!r}. The baseline holds {scale[0]}, so pass {scale[1]} "
-            f"or a column of {scale[0]}. {nearest(str(value), self._table.names)}".strip()
+            f"or a column of {scale[0]}. {nearest(str(value), names)}".strip()
         )
 
     def by_region(self, name: str, ends: Mapping[Any, Any], needed: Flags) -> Floats:
@@ -141,22 +165,32 @@ class Timeline:
         return ages
 
     def _flag(self, name: str) -> Floats:
-        flag = self._columns[name].doubles
+        flag = without_dashes(self._columns[name]).doubles
         other = ~np.isnan(flag) & (flag != 0) & (flag != 1)
         remedy = "Recode it, and check the order: {date or age column: flag column}."
         refuse_rows(other, name, "is a flag, but is not 0, 1 or missing", remedy)
         return flag
 
     def _other_date_columns(self) -> Iterator[DateColumn]:
-        used = set(self._table.find(self._dates).values())
-        names = self._table.names
-        others = [name for name in names if name not in used and names.count(name) == 1]
-        for batch in self._table.batches(others) if others else ():
-            for other in batch.values():
-                if not other.is_stored_as_number and matches(other.text, _DAY_AND_MONTH).any():
+        for table in self.tables:
+            names = [name for name, count in Counter(table.names).items() if count == 1]
+            for batch in table.batches(names):
+                for other in batch.values():
+                    if other.is_stored_as_number or not matches(other.text, _DAY_AND_MONTH).any():
+                        continue
                     column = DateColumn.read(other, _placeholder_of)
                     if not column.unreadable.any():
                         yield column
+
+
+def without_dashes(column: Column) -> Column:
+    """INTERVENE writes - for missing. As a label it can mean negative, so `Column` keeps it."""
+    if column.is_stored_as_number or column.is_dates:
+        return column
+    values = column.arrow
+    if "string" not in str(values.type) or not pc.any(dashes := pc.equal(values, "-")).as_py():
+        return column
+    return replace(column, values=nulled(values, dashes), original=None)
 
 
 def _holds_ages(column: Column) -> bool:
@@ -167,8 +201,8 @@ def _holds_ages(column: Column) -> bool:
 
 
 def _placeholder_of(text: str) -> str:
-    if text[0].isdigit():
-        return text
+    if text[:1].isdigit():  # hospital records have their own stand-ins for no date
+        return _UNKNOWN[0] if re.fullmatch(r"180[01]-01-01|01/01/180[01]", text) else text
     words = " ".join(re.findall(r"[a-z]+", text.casefold()))
     return next((date for start, date in _SENTENCES.items() if words.startswith(start)), text)
 

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from dca_surv.biobank.ids import warn_of_near_misses
+from dca_surv.biobank.ids import refuse_near_misses
 from dca_surv.errors import InputError, warn
 from dca_surv.read import strings
 from dca_surv.read.column import Column
@@ -18,6 +18,9 @@ from dca_surv.read.files import FilePath
 from dca_surv.read.names import matching_columns
 from dca_surv.read.strings import Text
 from dca_surv.read.table import Table, is_path
+
+# A spreadsheet writes 1.23457E+11, and keeps 15 digits. R's 1e+06 is exact.
+_ROUNDED = r"E\+\d+$|[eE]\+(1[1-9]|[2-9]\d)$|^\d{6,}0{6}(\.0+)?$|^\d{15}0+$"
 
 
 def withdrawn_rows(withdrawn: Any, ids: Text, id_name: str) -> NDArray[np.bool_]:
@@ -29,14 +32,20 @@ def withdrawn_rows(withdrawn: Any, ids: Text, id_name: str) -> NDArray[np.bool_]
     if is_path(withdrawn) or (entries and all(map(_is_file, entries))):
         entries = [entry for path in entries for entry in _read_list(path, ids, id_name)]
     texts = pa.array([str(entry) for entry in entries if entry is not None], pa.string())
-    listed = Column("withdrawn", pa.chunked_array([texts])).ids.drop_null()
+    written = Column("withdrawn", pa.chunked_array([texts]))
+    listed = written.ids.drop_null()
     remedy = "Pass IDs spelt as in the extract, or the paths of files that list them."
     fault = "has something unlike any of the extract's IDs"
     refuse_rows(strings.matches(listed, _unlike(ids)), "withdrawn", fault, remedy)
     gone = pc.is_in(ids, listed.combine_chunks())
     unmatched = listed.filter(pc.invert(pc.is_in(listed, ids.filter(gone).combine_chunks())))
+    is_unmatched = np.asarray(pc.is_in(listed, unmatched.combine_chunks()))
+    is_rounded = strings.matches(written.text.drop_null(), _ROUNDED)
+    remedy = "Export the list again, with its IDs as text."
+    fault = "has IDs that a spreadsheet has rounded"
+    refuse_rows(is_unmatched & is_rounded, "withdrawn", fault, remedy)
     if len(unmatched):
-        warn_of_near_misses(ids.filter(pc.invert(gone)), unmatched, "the withdrawal list")
+        refuse_near_misses(ids.filter(pc.invert(gone)), unmatched, "the withdrawal list")
     if len(unmatched) == len(listed) > 0:
         warn(
             "None of the {count:,} withdrawn IDs is in the extract. That is right only if it was "
@@ -62,7 +71,9 @@ def _read_list(path: FilePath, ids: Text, id_name: str) -> list[str]:
         if is_numbered or is_headed or not table.is_plain:
             named = [name for name in table.names if name]
             name = named[0] if len(named) == 1 else id_name
-            return list(table.read([name])[name].ids.drop_null().to_pylist())
+            column = table.read([name])[name]
+            listed = column.ids if column.is_stored_as_number else column.text
+            return list(listed.drop_null().to_pylist())
 
     unlike_an_id = re.compile(_unlike(ids))
     entries: list[str] = []

@@ -53,6 +53,13 @@ class Column:
         original = None if self.original is None else self.original.take(rows)
         return replace(self, values=self.values.take(rows), original=original)
 
+    def aligned(self, rows: NDArray[np.integer[Any]]) -> "Column":
+        """As `take`, with a missing value for each row of -1."""
+        if (rows >= 0).all():
+            return self.take(rows)
+        values = self.arrow if isinstance(self.values, np.ndarray) else self.values
+        return replace(self, values=values.take(pa.array(rows, mask=rows < 0)), original=None)
+
     @staticmethod
     def joined(parts: Sequence["Column"]) -> "Column":
         """Consecutive parts of one column, end to end."""

@@ -15,6 +15,7 @@ from dca_surv.errors import InputError
 from dca_surv.read.column import Column
 from dca_surv.read.faults import refuse_rows
 from dca_surv.read.numbers import NUMBER
+from dca_surv.read.strings import Text, may_contain
 
 Days = NDArray[np.float64]
 
@@ -23,6 +24,11 @@ _YEARS = range(1850, 2099)
 _SPREADSHEET_ZEROS = (date(1899, 12, 30), date(1899, 12, 31))
 _EPOCH = date(1970, 1, 1).toordinal()
 _TIME_OF_DAY = r"(?i)(,? +|[T:])\d\d?:\d\d(:\d\d([.,]\d+)?)? *([AP]M)? *(Z|UTC|GMT|[-+][\d:]+)?$"
+_ROUND_UTC = (
+    r"^(?P<day>\d{4}-\d\d-\d\d)[T ](?P<hour>\d\d):(?P<minute>[03]0)(?::00(?:\.0+)?)? ?"
+    r"(?:Z|UTC|GMT|\+00:?(?:00)?)$"
+)
+_MOST_HOURS_EAST = 11  # noon is a common stand-in for an unknown time
 _MONTH_NAMES = (
     "january february march april may june july august september october november december"
 )
@@ -63,7 +69,7 @@ class DateColumn:
         values = values.cast(pa.string()) if pa.types.is_null(values.type) else values
         distinct = pc.unique(values)
         text = replace(column, values=pa.chunked_array([distinct])).text
-        plain = pc.replace_substring_regex(text, _TIME_OF_DAY, "")
+        plain = pc.replace_substring_regex(_local_days(text), _TIME_OF_DAY, "")
         days = plain.combine_chunks().dictionary_encode()
         texts = days.dictionary.to_pylist()
         codes = np.asarray(days.indices.fill_null(len(texts)))[pc.index_in(values, distinct)]
@@ -145,6 +151,26 @@ def day_number(value: object) -> float | None:
     if len(readings) > 1:
         raise InputError(f"{value!r} could be day first or month first. Write it as YYYY-MM-DD.")
     return readings.pop() if readings else None
+
+
+def _local_days(text: Text) -> Text:
+    """Midnight east of Greenwich, saved as UTC, is the evening before. Put such days back.
+
+    It shows as one time of day throughout, or two an hour apart for summer time.
+    """
+    if not may_contain(text, ":"):
+        return text
+    parts = pc.extract_regex(text, _ROUND_UTC).combine_chunks()
+    if parts.null_count > text.null_count:
+        return text
+    hours, minutes = (pc.struct_field(parts, name).cast(pa.int64()) for name in ("hour", "minute"))
+    before_midnight = np.asarray(hours) + np.asarray(minutes) / 60
+    before_midnight = (24 - before_midnight) % 24
+    if np.nanmax(before_midnight) > min(np.nanmin(before_midnight) + 1, _MOST_HOURS_EAST):
+        return text
+    days = pc.strptime(pc.struct_field(parts, "day"), "%Y-%m-%d", "s", error_is_null=True)
+    later = pc.add(days, pa.array((before_midnight > 0) * 86_400, pa.duration("s")))
+    return pc.coalesce(pa.chunked_array([later.cast(pa.date32()).cast(pa.string())]), text)
 
 
 def _order_shown(columns: Iterable[DateColumn]) -> bool | None:

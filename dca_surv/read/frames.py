@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from dca_surv.errors import InputError
 from dca_surv.read.column import Column
@@ -100,6 +101,8 @@ def column_of(name: str, values: Any) -> Column:
 
 def _from_arrow(name: str, values: pa.Array | pa.ChunkedArray) -> Column:
     values = values if isinstance(values, pa.ChunkedArray) else pa.chunked_array([values])
+    if _holds_lists_of_text(values):  # of codes, which text files join in this way
+        values = pc.binary_join(values.cast(pa.list_(pa.string())), "|")
     if pa.types.is_nested(values.type):
         raise InputError(
             f"Column {name!r} holds lists. It must hold one plain value per row.", column=name
@@ -110,6 +113,12 @@ def _from_arrow(name: str, values: pa.Array | pa.ChunkedArray) -> Column:
         return Column(name, values)
     order = values.combine_chunks().dictionary.to_pylist() if values.type.ordered else ()
     return Column(name, values, "category", order=order)
+
+
+def _holds_lists_of_text(values: pa.ChunkedArray) -> bool:
+    if not (pa.types.is_list(values.type) or pa.types.is_large_list(values.type)):
+        return False
+    return "string" in str(values.type.value_type) and not pc.list_flatten(values).null_count
 
 
 def _from_categorical(name: str, values: pd.Categorical) -> Column:

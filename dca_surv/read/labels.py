@@ -54,11 +54,16 @@ def label_of_number(text: str) -> Hashable:
     return bool(TRUTH[word]) if word in TRUTH else plain_label(_number(text))
 
 
+def label_key(text: str) -> str:
+    """What two spellings of one label share."""
+    return text.strip() if _is_genotype(text, folded := _folded(text)) else folded
+
+
 def in_one_spelling(name: str, people: Counter[Hashable]) -> dict[Hashable, Hashable]:
     """Each label's commonest spelling, among those that differ only in case or spacing."""
     texts = [label for label in people if isinstance(label, str)]
-    folded = {t: " ".join(unicodedata.normalize("NFKC", t).casefold().split()) for t in texts}
-    genotypes = {f for t, f in folded.items() if _GENOTYPE.fullmatch(f) or _HETEROZYGOTE.search(t)}
+    folded = {text: _folded(text) for text in texts}
+    genotypes = {key for text, key in folded.items() if _is_genotype(text, key)}
     keys = {text: text if key in genotypes else key for text, key in folded.items()}
     usual = {keys[text]: text for text in sorted(texts, key=lambda text: (people[text], text))}
     for key, text in usual.items():
@@ -88,6 +93,14 @@ def in_order(labels: Sequence[Hashable], stated: Sequence[Hashable]) -> list[Has
         )
 
     return sorted(labels, key=rank)
+
+
+def _folded(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+def _is_genotype(text: str, folded: str) -> bool:
+    return bool(_GENOTYPE.fullmatch(folded) or _HETEROZYGOTE.search(text))
 
 
 def _number(text: str) -> float:

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
+from functools import lru_cache
 from pathlib import Path
 
 from dca_surv.errors import InputError
@@ -29,6 +30,17 @@ _FIELD_OF_TITLE = {
     "uk_biobank_assessment_centre": "54",
     "date_lost_to_follow-up": "191",
     "age_at_recruitment": "21022",
+    "genetic_principal_components": "22009",
+    "underlying_(primary)_cause_of_death:_icd10": "40001",
+    "contributory_(secondary)_causes_of_death:_icd10": "40002",
+    "date_of_cancer_diagnosis": "40005",
+    "type_of_cancer:_icd10": "40006",
+    "diagnoses_-_icd10": "41270",
+    "diagnoses_-_icd9": "41271",
+    "operative_procedures_-_opcs4": "41272",
+    "date_of_first_in-patient_diagnosis_-_icd10": "41280",
+    "date_of_first_in-patient_diagnosis_-_icd9": "41281",
+    "date_of_first_operative_procedure_-_opcs4": "41282",
     "date_of_death": "40000",
     "date_of_myocardial_infarction": "42000",
     "date_of_stroke": "42006",
@@ -66,8 +78,8 @@ def matching_columns(asked: str, names: Sequence[str]) -> list[str]:
     folded = fold(asked)
     if alike := [name for name in names if fold(name) == folded]:
         return alike
-    field = _biobank_field(folded)
-    return [name for name in names if field and _covers(field, _biobank_field(fold(name)))]
+    field = biobank_field(asked)
+    return [name for name in names if field and _covers(field, biobank_field(name))]
 
 
 def only_part(
@@ -128,8 +140,10 @@ def _what_there_is(asked: str, names: Sequence[str]) -> str:
     return nearest(asked, names) or (f"The columns are {quoted_few(names)}." if len(names) else "")
 
 
-def _biobank_field(folded: str) -> tuple[str | None, ...] | None:
+@lru_cache(1 << 16)
+def biobank_field(name: str) -> tuple[str | None, ...] | None:
     """Field, instance and array position, each None where the name leaves it out."""
+    folded = fold(name)
     for spelling in _FIELD_SPELLINGS:
         if match := re.fullmatch(spelling, folded):
             return match.groups()

@@ -1,49 +1,79 @@
 """A study's people: its ready cohort, or the one that it builds."""
 
-from collections.abc import Collection, Iterator
-from pathlib import Path
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from dca_surv.biobank.cohort import build_cohort
+from dca_surv.biobank.codes import code_file
+from dca_surv.biobank.cohort import assemble
+from dca_surv.biobank.flow import Flow
+from dca_surv.biobank.record_source import RecordSource, with_paths
+from dca_surv.biobank.request import Request, checked_request
 from dca_surv.errors import InputError
+from dca_surv.expressions.derive import Derivation
 from dca_surv.read.files import file_and_part
 from dca_surv.read.table import Columns, Table
 from dca_surv.reporting.wording import joined
-from dca_surv.spec.values import listed
+from dca_surv.spec.cohort_options import DERIVED
 from dca_surv.study.schema import KEYS, MOVE_UP, StudyFile
 
-PATH_KEYS = ("data", "extract", "withdrawn", "scores")
+PATH_KEYS = ("data", "extract", "withdrawn", "scores", "relatives")
 
 
 def input_files(file: StudyFile, home: Path) -> list[Path]:
-    """`home` is the study file's folder."""
-    named = (path for key in PATH_KEYS for path in listed(getattr(file.cohort or file, key, None)))
-    return [file_and_part(home / Path(path).expanduser())[0] for path in named]
+    """Every file that is read. `home` is the study file's folder."""
+    named: list[str] = []
+    _with_paths(file.model_dump(include={"data", "cohort"}), named.append)
+    return list(dict.fromkeys(file_and_part(home / Path(path).expanduser())[0] for path in named))
+
+
+def settings_without_folders(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """A path can hold a user's name. A Windows path splits at either kind of slash."""
+    return _with_paths(settings, lambda path: PureWindowsPath(path).name)
+
+
+def cohort_request(file: StudyFile, home: Path = Path()) -> Request:
+    options = _with_paths(file.cohort.model_dump(), lambda path: home / Path(path).expanduser())
+    options |= {key: None for key in ("withdrawn", "scores") if not options[key]}
+    return checked_request(options | _derived(file))
 
 
 def read_source(
     file: StudyFile, home: Path, names: Collection[str]
 ) -> tuple[Columns, pd.DataFrame]:
     """The named columns, and the flow that led to their rows, as `step` and `remaining`."""
-    source, flow = home / Path(file.data or "").expanduser(), None
+    derivation = Derivation(**_derived(file))
     if file.cohort is not None:
-        options = file.cohort.model_dump(exclude_none=True)
-        for key in set(PATH_KEYS) & set(options):
-            paths = [home / Path(path).expanduser() for path in listed(options[key])]
-            options[key] = paths[0] if len(paths) == 1 else paths or None
-        cohort = build_cohort(**options)
-        source, flow = cohort.data, cohort.flow
-    with Table(source) as table:
-        columns = table.read(names)
+        cohort = assemble(cohort_request(file, home), derivation.behind(names))
+        with Table(cohort.data) as table:
+            return table.read(names), cohort.flow
+    with Table(home / Path(file.data).expanduser()) as table:
+        columns = table.read(
+            [*(n for n in names if n not in derivation.columns), *derivation.needs]
+        )
+        size = len(next(iter(columns.values())))
+        columns, flow = derivation.extended(columns, size), Flow(size, "In the data")
+        for step, applies in derivation.exclusions(columns, size):
+            flow.add(step, applies, always=step in derivation.exclude)
+        rows = flow.remaining()
+        columns = {n: columns[n].take(rows) if len(rows) < size else columns[n] for n in names}
         for column in columns.values():
             if column.is_number:
                 column.numbers  # noqa: B018  (parsed here, where the table can judge its decimal mark)
-    rows = len(next(iter(columns.values())))
-    return columns, pd.DataFrame(
-        {"step": ["In the data"], "remaining": [rows]}
-    ) if flow is None else flow
+    return columns, flow.to_frame()
+
+
+def missing_steps(columns: Columns, names: Iterable[str]) -> list[tuple[str, int]]:
+    """A step, and how many remain after it, for each variable that is the first someone lacks."""
+    steps, lost = [], np.zeros(len(next(iter(columns.values()))), dtype=bool)
+    for name in names:
+        if (lacking := columns[name].missing & ~lost).any():
+            lost |= lacking
+            steps.append((f"Missing {name}", int((~lost).sum())))
+    return steps
 
 
 def cohort_outcome(file: StudyFile) -> dict[str, Any]:
@@ -56,26 +86,86 @@ def cohort_outcome(file: StudyFile) -> dict[str, Any]:
             )
     if file.horizon is None:
         raise InputError("`horizon` is missing. Give the years over which the risks apply.")
-    deaths = file.cohort is not None and file.cohort.death
-    return {"event": "event", "time": "time", "competing": 2 if deaths else None}
+    request = cohort_request(file)
+    found = {"event": "event", "time": "time", "competing": 2 if request.has_deaths else None}
+    return found | (
+        {"cluster": "family"} if request.relatives and getattr(file, "cluster", "") is None else {}
+    )
 
 
 def refuse_swallowed_options(file: StudyFile, used: Collection[str]) -> None:
     """Under [cohort.keep], `weights = "w"` would keep a column and silently weight nobody."""
+    derivation = Derivation(**_derived(file))
+    conditions = [name for each in derivation.exclude.values() for name in each.names]
+    used = derivation.behind([*used, *conditions])
     keep = file.cohort and file.cohort.keep
-    for name in keep if isinstance(keep, dict) else ():
-        if name in KEYS and name not in used:
-            raise InputError(f"`{name}` is an option, but stands in `keep`. {MOVE_UP}")
+    for table, names in {"keep": keep, **_derived(file)}.items():
+        for name in names if isinstance(names, dict) else ():
+            if name in KEYS and (name not in used or table == "exclude"):
+                raise InputError(f"`{name}` is an option, but stands in `{table}`. {MOVE_UP}")
 
 
 def cohort_sentences(file: StudyFile) -> Iterator[str]:
-    if (cohort := file.cohort) is None:
-        return
-    ends = ["the first event", *["death"] * bool(cohort.death)]
-    ends += [*["loss to follow-up"] * bool(cohort.lost), "the administrative end of follow-up"]
+    """How the people were chosen and followed. They hold no counts."""
+    if file.cohort is not None:
+        yield from _follow_up_sentences(cohort_request(file))
+    if exclude := _derived(file)["exclude"]:
+        criteria = "; ".join(f"{step} ({' '.join(text.split())})" for step, text in exclude.items())
+        yield f"We excluded those who met these criteria, or lacked their values: {criteria}."
+
+
+def _follow_up_sentences(request: Request) -> Iterator[str]:
+    has_periods = any(source.period for source in request.records)
+    ends = ["the first event", *["death"] * request.has_deaths]
+    ends += [*["loss to follow-up"] * bool(request.lost), *["the end of observation"] * has_periods]
+    ends += ["the administrative end of follow-up"]
     yield f"People were followed from baseline to the earliest of {joined(ends)}."
-    if cohort.death:
+    if codes := _codes(request.records, "event"):
+        dates = f", or the date in {' or '.join(request.event)} if earlier" * bool(request.event)
+        yield f"The event was the first record of {codes}{dates}."
+    if request.has_deaths:
         yield "Death before the event was a competing event."
-    left = [*["had withdrawn"] * bool(cohort.withdrawn), "had the event on or before baseline"]
-    left += ["had no usable dates or follow-up", *["lacked a score"] * bool(cohort.scores)]
+    left = [*["had withdrawn"] * bool(request.withdrawn), "had the event on or before baseline"]
+    left += ["had no usable dates or follow-up", *["lacked a score"] * bool(request.scores)]
     yield f"We excluded those who {', '.join(left[:-1])} or {left[-1]}."
+    if codes := _codes(request.records, "prevalent"):
+        yield f"We also excluded those with a record on or before baseline of {codes}."
+    if request.missing_flag:
+        fate = "excluded" if request.missing_flag == "exclude" else "counted as non-cases"
+        yield f"People with no event flag were {fate}."
+    if request.relatives:
+        yield "People connected by kinship of the third degree or closer formed one family."
+
+
+def _codes(sources: Iterable[RecordSource], role: str) -> str:
+    def shown(entry: Any) -> str:
+        file = code_file(entry)
+        return str(entry) if file is None else f"the codes in {PureWindowsPath(file).name}"
+
+    def described(source: RecordSource) -> str:
+        codes, where = source.roles[role], f" where {source.where.text}" if source.where else ""
+        if codes is True:
+            return f"any kind in {PureWindowsPath(source.file).name}{where}"
+        return f"{', '.join(map(shown, codes))} in {' or '.join(source.code)}{where}"
+
+    return "; or ".join(described(source) for source in sources if role in source.roles)
+
+
+def _derived(file: StudyFile) -> dict[str, Any]:
+    return {key: getattr(file, key, None) for key in DERIVED}
+
+
+def _with_paths(settings: Mapping[str, Any], change: Callable[[str], Any]) -> dict[str, Any]:
+    """The settings of a study, or of its cohort, with each path in them changed."""
+
+    def changed(paths: Any) -> Any:
+        if isinstance(paths, Mapping):
+            return {name: changed(each) for name, each in paths.items()}
+        return list(map(change, paths)) if isinstance(paths, list) else change(paths)
+
+    found = {**settings, **{key: changed(settings[key]) for key in PATH_KEYS if settings.get(key)}}
+    if settings.get("records"):
+        found["records"] = [with_paths(entry, change) for entry in settings["records"]]
+    if settings.get("cohort"):
+        found["cohort"] = _with_paths(settings["cohort"], change)
+    return found

@@ -36,8 +36,8 @@ def scores_of(cohort):
         (PLINK, {"score_names": {"prs": "cad_AVG"}}, {"prs": {"007": 0.005, "7": 0.01}}),
         (
             PGSC_CALC,
-            {},
-            {"PGS000018_hmPOS_GRCh38": {"007": -0.1}, "PGS000019_hmPOS_GRCh38": {"007": 0.3}},
+            {"score_names": ["PGS000018", "PGS000019"]},
+            {"PGS000018": {"007": -0.1}, "PGS000019": {"007": 0.3}},
         ),
         (
             PGSC_CALC,

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyreadstat
 import pytest
 
-from dca_surv import DataWarning, InputError, build_cohort
+from dca_surv import InputError, build_cohort
 
 EXTRACTS = Path(__file__).parents[3] / "shared" / "extracts"
 PREVALENT, UNKNOWN, NO_TIME = "Prevalent at baseline", "Date unknown", "No follow-up after baseline"
@@ -205,13 +205,6 @@ def test_regions_match_in_any_case_and_the_withdrawn_need_none(build, fates):
     assert fates(cohort) == {"a": (4, 0), "b": (8, 0), "c": "Withdrawn"}
     with pytest.raises(InputError, match=r"no end of follow-up.* row 3.*'South'"):
         build(*rows, "d,2008-01-01,,South", columns="site", end_of_follow_up=ends, withdrawn=["c"])
-
-
-def test_cases_dropped_for_a_missing_end_are_pointed_out(build, fates):
-    rows = ["a,2008-01-01,2010-01-01,", f"{ANYONE},2012-01-01"]
-    with pytest.warns(DataWarning, match="may lower the risks"):
-        cohort = build(*rows, columns="end", end_of_follow_up="end")
-    assert fates(cohort)["a"] == "End of follow-up missing"
 
 
 def test_kept_columns_get_their_types(build):

@@ -1,0 +1,68 @@
+"""Families, from a table of related pairs."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from dca_surv.biobank.ids import checked_ids, refuse_near_misses, refuse_strangers, rows_in
+from dca_surv.errors import InputError
+from dca_surv.read.faults import refuse_rows
+from dca_surv.read.names import matching_columns
+from dca_surv.read.strings import Text
+from dca_surv.read.table import Columns, Table
+
+# Where third-degree relatives start, by each measure.
+_RELATED_FROM = {"Kinship": 0.0442, "PI_HAT": 0.0884, "PropIBD": 0.0884}
+
+
+def families(relatives: Any, ids: Text) -> NDArray[np.int64]:
+    """A number from 1 for each person's family. Someone outside the extract can link two in it."""
+    with Table(relatives) as table:
+        stem = "IID" if matching_columns("IID1", table.names) else "ID"
+        names = [f"{stem}1", f"{stem}2"]
+        table.find(names)
+        measure = next(
+            (name for name in _RELATED_FROM if matching_columns(name, table.names)), None
+        )
+        if measure is None and len([name for name in table.names if name]) > 2:
+            raise InputError(
+                "It has no column 'Kinship', so unrelated pairs cannot be told from relatives. "
+                "Name that column so, or list only related pairs, as 'ID1' and 'ID2' alone."
+            )
+        batches = table.batches([*names, *filter(None, [measure])])
+        pairs = [_related(batch, names, measure) for batch in batches]
+        chunks = [chunk for side in (0, 1) for pair in pairs for chunk in pair[side].chunks]
+        both = pa.chunked_array(chunks, pa.string())
+        people = rows_in(both, ids).astype(np.int64)
+        if (outside := people < 0).any():
+            unmatched = np.bincount(people + 1, minlength=len(ids) + 1)[1:] == 0
+            refuse_near_misses(ids.filter(unmatched), both.filter(outside), "the relatives")
+            refuse_strangers(not outside.all(), names[0])
+            others = pc.dictionary_encode(both.filter(outside)).combine_chunks()
+            people[outside] = len(ids) + np.asarray(others.indices)
+    one, other = people.reshape(2, -1)
+    roots = _roots(one, other, size=max(len(ids), people.max(initial=0) + 1))[: len(ids)]
+    return np.cumsum(roots == np.arange(len(ids)))[roots]
+
+
+def _related(batch: Columns, names: list[str], measure: str | None) -> list[Text]:
+    sides = [checked_ids(batch[name]) for name in names]
+    if measure is None:
+        return sides
+    values = batch[measure].doubles
+    refuse_rows(np.isnan(values), measure, "is missing", "Fill it in, or remove those pairs.")
+    return [side.filter(values >= _RELATED_FROM[measure]) for side in sides]
+
+
+def _roots(one: NDArray[np.int64], other: NDArray[np.int64], size: int) -> NDArray[np.int64]:
+    """The lowest-numbered person to whom each is connected."""
+    root = np.arange(size)
+    while (root[one] != root[other]).any():
+        ends = root[one], root[other]
+        np.minimum.at(root, np.maximum(*ends), np.minimum(*ends))
+        while ((higher := root[root]) != root).any():
+            root = higher
+    return root

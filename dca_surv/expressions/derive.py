@@ -1,0 +1,64 @@
+"""`columns` and `exclude`: new columns, each from those before it, and who is not eligible."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dca_surv.errors import InputError
+from dca_surv.expressions.evaluate import Evaluation
+from dca_surv.expressions.parse import Expression, parse
+from dca_surv.read.table import Columns
+
+MOST_EXPRESSIONS = 1000
+
+
+class Derivation:
+    """`needs` are the columns that must be there to start with."""
+
+    def __init__(self, columns: Any, exclude: Any, date_order: str | None = None) -> None:
+        self.columns, self.exclude = _parsed(columns, "columns"), _parsed(exclude, "exclude")
+        self._date_order = date_order
+        needs, order = [], list(self.columns)
+        for place, (name, expression) in enumerate(self.columns.items()):
+            if later := [each for each in expression.names if each in order[place + 1 :]]:
+                raise InputError(f"In `columns`, {name!r} uses {later[0]!r}. Put it after that.")
+            needs += [each for each in expression.names if each not in order[:place]]
+        needs += [
+            name for each in self.exclude.values() for name in each.names if name not in order
+        ]
+        self.needs = list(dict.fromkeys(needs))
+
+    def behind(self, names: Iterable[str]) -> set[str]:
+        """These columns, and every one that goes into them."""
+        found = set(names)
+        for name, expression in reversed(self.columns.items()):
+            found.update(expression.names if name in found else ())
+        return found
+
+    def extended(self, columns: Columns, rows: int) -> Columns:
+        """The same columns and the new ones, which replace any of the same name."""
+        columns = dict(columns)
+        for name, expression in self.columns.items():
+            columns[name] = Evaluation(expression, columns, rows, self._date_order).column(name)
+        return columns
+
+    def exclusions(self, columns: Columns, rows: int) -> Iterator[tuple[str, NDArray[np.bool_]]]:
+        """Each step and whom it applies to, and then those for whom it cannot be worked out."""
+        for step, expression in self.exclude.items():
+            applies = Evaluation(expression, columns, rows, self._date_order).condition()
+            yield step, applies == 1
+            unknown = np.isnan(applies)
+            for name in expression.names if unknown.any() else ():
+                yield f"{step}: missing {name}", unknown & columns[name].missing
+            yield f"{step}: cannot be worked out", unknown
+
+
+def _parsed(given: Any, option: str) -> dict[str, Expression]:
+    given = {} if given is None else given
+    if not isinstance(given, Mapping) or not all(isinstance(n, str) and n.strip() for n in given):
+        raise InputError(f'Pass `{option}` as names and expressions: {{"Old": "age >= 65"}}.')
+    if len(given) > MOST_EXPRESSIONS:
+        raise InputError(f"`{option}` has over {MOST_EXPRESSIONS:,} entries. Pass fewer.")
+    return {name: parse(text, f"In `{option}`, {name!r}") for name, text in given.items()}

@@ -1,0 +1,175 @@
+"""An expression's text as a checked tree. Python's parser arranges it, and nothing runs it."""
+
+import ast
+import math
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from dca_surv.errors import InputError
+from dca_surv.read.names import nearest
+
+MOST_CHARACTERS, MOST_DEPTH = 10_000, 100
+
+# The fewest and most arguments of each.
+_FUNCTIONS = {
+    **dict.fromkeys(["exp", "log", "sqrt", "abs", "floor", "is_missing", "date"], (1, 1)),
+    **dict.fromkeys(["min", "max"], (2, math.inf)),
+    "where": (3, math.inf),
+}
+_OPERATORS: dict[type, str] = {
+    **{ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.Pow: "**"},
+    **{ast.Eq: "==", ast.NotEq: "!=", ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">="},
+    **{ast.And: "and", ast.Or: "or", ast.Not: "not", ast.USub: "negative", ast.UAdd: "positive"},
+}
+_CONSTANTS = {"true": 1.0, "false": 0.0, "none": None}
+_TOKEN = re.compile(
+    r"""(?P<text>"[^"]*"|'[^']*')|(?P<quoted>`[^`]+`)|(?P<word>[^\W\d][\w.]*)"""
+    r"|(?P<number>\.?\d(?:[eE][-+]|[\w.])*)|(?P<sign>[=!<>]=|\*\*|[-+*/<>()\[\],])|(?P<other>\S)"
+)
+_INSTEAD = {
+    "=": "Compare with ==.",
+    "^": "Write powers with **.",
+    "&": "Write and.",
+    "|": "Write or.",
+    **dict.fromkeys("!~", "Write not."),
+    **dict.fromkeys("\"'`", "Close the quotation."),
+    **dict.fromkeys("\u201c\u201d\u2018\u2019", "Use straight quotes."),
+}
+_LANGUAGE = f"Use + - * / **, comparisons, and, or, not, in [...], and {', '.join(_FUNCTIONS)}."
+
+
+@dataclass(frozen=True)
+class Node:
+    """An operator or function and its `parts`; or "column" or "constant" and its `value`."""
+
+    kind: str
+    parts: tuple["Node", ...] = ()
+    value: Any = None
+
+    def columns(self) -> Iterator[str]:
+        if self.kind == "column":
+            yield self.value
+        for part in self.parts:
+            yield from part.columns()
+
+
+@dataclass(frozen=True)
+class Expression:
+    """`subject` says where the user wrote it, and `names` are the columns that it reads."""
+
+    text: str
+    subject: str
+    tree: Node
+    names: tuple[str, ...]
+
+
+def parse(text: object, subject: str) -> Expression:
+    """
+    >>> parse("age >= 65 and `31-0.0` in [0, 1]", "The example").names
+    ('age', '31-0.0')
+    """
+    try:
+        tree = _tree(text)
+    except InputError as error:
+        raise InputError(f"{subject} {error}") from None
+    return Expression(
+        " ".join(str(text).split()), subject, tree, tuple(dict.fromkeys(tree.columns()))
+    )
+
+
+def _tree(text: object) -> Node:
+    if not isinstance(text, str) or not text.strip():
+        raise InputError('must be an expression in quotes, such as "age >= 65".')
+    if len(text) > MOST_CHARACTERS:
+        raise InputError(f"is over {MOST_CHARACTERS:,} characters long. Split it into columns.")
+    # Python sees only signs and stand-ins, so its own keywords, escapes and literals play no part.
+    leaves: dict[str, Node] = {}
+    words = []
+    for place, token in enumerate(_TOKEN.finditer(text)):
+        if token.lastgroup == "sign" or token[0] in ("and", "or", "not", "in"):
+            words.append(token[0])
+        else:
+            words.append(f"_{place}")
+            leaves[words[-1]] = _leaf(token)
+    try:
+        return _node(ast.parse(" ".join(words), mode="eval").body, leaves, 0)
+    except (SyntaxError, RecursionError, MemoryError) as error:
+        if not isinstance(error, SyntaxError) or "too many" in error.msg:
+            raise _too_deep() from None
+        raise InputError(
+            "is not a whole expression. Check its brackets and operators, and put text in quotes "
+            f"and a name with spaces in backticks. {_LANGUAGE}"
+        ) from None
+
+
+def _leaf(token: re.Match[str]) -> Node:
+    word, place = token[0], f"at character {token.start() + 1}"
+    match token.lastgroup:
+        case "text":
+            return Node("constant", value=word[1:-1])
+        case "quoted":
+            return Node("column", value=word[1:-1])
+        case "word" if word.lower() in _CONSTANTS:
+            return Node("constant", value=_CONSTANTS[word.lower()])
+        case "word":
+            return Node("column", value=word)
+        case "number":
+            is_plain = re.fullmatch(r"((0|[1-9]\d*)(\.\d*)?|\.\d+)([eE][-+]?\d+)?", word, re.ASCII)
+            if is_plain and math.isfinite(float(word)):
+                return Node("constant", value=float(word))
+            raise InputError(
+                f"has something that is no plain number {place}. Put a code such as 001 in "
+                "quotes, and a name that starts with a digit in backticks."
+            )
+    raise InputError(f"has {word!r} {place}. {_INSTEAD.get(word, _LANGUAGE)}")
+
+
+def _node(tree: ast.expr, leaves: dict[str, Node], depth: int) -> Node:
+    if depth > MOST_DEPTH:
+        raise _too_deep()
+
+    def made(kind: str, *parts: ast.expr) -> Node:
+        return Node(kind, tuple(_node(part, leaves, depth + 1) for part in parts))
+
+    match tree:
+        case ast.Name(id=name):
+            return leaves[name]
+        case ast.BinOp(left, op, right):
+            return made(_OPERATORS[type(op)], left, right)
+        case ast.UnaryOp(op, operand):
+            return made(_OPERATORS[type(op)], operand)
+        case ast.BoolOp(op, values):
+            return made(_OPERATORS[type(op)], *values)
+        case ast.Compare(left, [ast.In() | ast.NotIn() as op], [ast.List(some) | ast.Tuple(some)]):
+            test = made("in", left, *some)
+            if not some or any(any(item.columns()) for item in test.parts[1:]):
+                raise InputError('needs numbers or quoted text after in, as in x in ["a", "b"].')
+            return test if isinstance(op, ast.In) else Node("not", (test,))
+        case ast.Compare(left, ops, others) if all(type(op) in _OPERATORS for op in ops):
+            if len(ops) > 2:  # each inner operand is worked out twice
+                raise InputError("chains too many comparisons. Join them with and.")
+            if len(ops) == 2 and any(isinstance(n, ast.Compare) for n in ast.walk(others[0])):
+                raise InputError("nests comparisons in a chain of them. Join them with and.")
+            pairs = zip(ops, [left, *others], others, strict=False)
+            return Node("and", tuple(made(_OPERATORS[type(op)], *two) for op, *two in pairs))
+        case ast.Call(ast.Name(id=name), arguments, []):
+            return made(_function(leaves[name].value, len(arguments)), *arguments)
+    raise InputError(f"has something that expressions cannot do. {_LANGUAGE}")
+
+
+def _function(name: Any, count: int) -> str:
+    if name not in _FUNCTIONS:
+        hint = nearest(str(name), _FUNCTIONS) or _LANGUAGE
+        raise InputError(f"calls {name!r}, which is no function. {hint}")
+    fewest, most = _FUNCTIONS[name]
+    if name == "where" and (count < fewest or count % 2 == 0):
+        raise InputError("needs where(condition, value, ..., value otherwise).")
+    if not fewest <= count <= most:
+        raise InputError(f"must give {name} {'one value' if most == 1 else 'two values or more'}.")
+    return str(name)
+
+
+def _too_deep() -> InputError:
+    return InputError(f"is over {MOST_DEPTH} operations deep. Split it into columns.")
