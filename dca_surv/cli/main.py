@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from dca_surv.cli.calibration import calibration
 from dca_surv.cli.cohort import cohort
 from dca_surv.cli.curve import curve
 from dca_surv.cli.demo import demo
@@ -56,5 +57,5 @@ def main() -> None:
     """
 
 
-for command in (cohort, curve, demo, init, run):
+for command in (calibration, cohort, curve, demo, init, run):
     main.add_command(command)

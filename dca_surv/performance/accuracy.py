@@ -1,16 +1,20 @@
-"""AUC and Brier score at the horizon, by inverse probability of censoring weights.
+"""Measures that are means: the Brier score, and observed against expected risk."""
 
-Cases had the event by the horizon. Controls are everyone else whose state at the horizon is
-known, those with a competing event included. The weighted share of cases is the Aalen-Johansen
-estimate.
-"""
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
 
 from dca_surv.estimate.compiled import Floats
 from dca_surv.estimate.influence import Measure
+from dca_surv.estimate.intervals import Uncertain
 from dca_surv.estimate.population import Population
+from dca_surv.estimate.uncertainty import Estimate, critical_value
+
+
+def unknown(population: Population) -> Measure:
+    """A measure that cannot be estimated."""
+    return Measure(np.nan, np.full(len(population.weight), np.nan))
 
 
 def brier(risk: Floats, population: Population) -> Measure:
@@ -18,15 +22,36 @@ def brier(risk: Floats, population: Population) -> Measure:
     return population.mean_of_known((risk - population.case) ** 2)
 
 
-def auc(rank: NDArray[np.intp], population: Population) -> Measure:
-    """The chance that a case outranks a control, ties counting half. Equal risks share a rank."""
-    known, case = population.censoring, population.case
-    cases, controls = (np.bincount(rank, known.weight * kind) for kind in (case, ~case))
-    all_cases, all_controls = cases.sum(), controls.sum()
-    if not (all_cases and all_controls):
-        return Measure(np.nan, np.full(len(rank), np.nan))
-    controls_below = (controls.cumsum() - controls / 2) / all_controls
-    cases_above = 1 - (cases.cumsum() - cases / 2) / all_cases
-    area = float((cases * controls_below).sum() / all_cases)
-    as_case, as_control = (controls_below - area) / all_cases, (cases_above - area) / all_controls
-    return Measure(area, known.derivative(np.where(case, as_case[rank], as_control[rank])))
+def scaled_brier(score: Measure, population: Population) -> Measure:
+    """The share by which a Brier score beats that of giving everyone the observed risk."""
+    observed = population.risk[1]
+    if not 1e-12 < observed.value < 1 - 1e-12:
+        return unknown(population)
+    return (score / (observed * observed.complement())).complement()
+
+
+def oe_ratio(risk: Floats, population: Population) -> Measure:
+    expected = population.mean(risk)
+    return population.risk[1] / expected if expected.value else unknown(population)
+
+
+def oe_interval(
+    ratio: Uncertain, expected: float, copies: Sequence[Population], level: float
+) -> tuple[Floats, Floats]:
+    """The observed risk's interval, which holds with few events, with the ratio's own variance.
+
+    That is smaller for a good model, whose expected risk moves with the observed. Where few
+    controls stand for many it is larger, and the excess is added on the log scale.
+    """
+    if copies[0].prevalence is not None or not expected:
+        return ratio.interval(level, "log")
+    observed = Estimate.of_copies([each.overall for each in copies])
+    shared = np.minimum(observed.variance, ratio.variance * expected**2)
+    ends = np.concatenate(replace(observed, variance=shared).interval(critical_value(level)))
+    if not ratio.value:
+        return ends[0] / expected, ends[1] / expected
+    excess = replace(ratio, variance=np.maximum(ratio.variance - shared[0] / expected**2, 0))
+    with np.errstate(divide="ignore", over="ignore"):
+        added = np.log(excess.interval(level, "log")[1] / ratio.value)
+        low, high = ratio.value * np.exp(np.hypot(np.log(ends / observed.value), added) * [-1, 1])
+    return low, high

@@ -1,118 +1,94 @@
-"""The tables of a calibration, for one horizon and one model at a time."""
+"""Risk groups and the histogram of one model, each from all the imputed copies of one part.
+
+Counts are those of the first copy. Everything else is pooled over the copies.
+"""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from dca_surv.estimate.compiled import Floats
-from dca_surv.estimate.influence import Measure
+from dca_surv.estimate.compiled import Floats, Integers
+from dca_surv.estimate.intervals import Uncertain
 from dca_surv.estimate.population import Population
-from dca_surv.estimate.uncertainty import critical_value, status
+from dca_surv.estimate.ranks import count_reached
+from dca_surv.estimate.uncertainty import Estimate, critical_value, status
 from dca_surv.people.precision import cuts_reached
-from dca_surv.performance.accuracy import auc, brier
 
-_MOST_BARS = 50
-_BAR_WIDTHS = (1e-5, 2e-5, 5e-5, 1e-4, 2e-4, 5e-4, 0.001, 0.002, 0.005, 0.01, 0.02)
+_MOST_BARS, _MOST_POINTS = 50, 100
+_ROUND_STEPS = (1e-5, 2e-5, 5e-5, 1e-4, 2e-4, 5e-4, 0.001, 0.002, 0.005, 0.01, 0.02)
 
 
-def bar_edges(risks: Iterable[NDArray[Any]]) -> Floats:
-    """Round edges, which give away nobody's risk, up to where 99% of every model's risks lie."""
-    top = max(float(np.quantile(risk.astype(float), 0.99)) for risk in risks)
-    width = next(width for width in _BAR_WIDTHS if top <= width * _MOST_BARS)
+def bar_edges(top: float) -> Floats:
+    """Round edges, which give away nobody's risk, from 0 to just past `top` and then 1."""
+    width = next(width for width in _ROUND_STEPS if top <= width * _MOST_BARS)
     even = (width * np.arange(int(top / width + 1e-6) + 2)).round(10)
     return np.append(even[even < 1], 1.0)
 
 
-def summary(risk: Floats, rank: NDArray[np.intp], people: Population, level: float) -> pd.DataFrame:
-    observed, expected = people.risk[1].value, people.mean(risk)
-    row: dict[str, float] = {"n": len(risk), "events": int(people.case.sum())}
-    row |= {"observed": observed, "expected": expected.value}
-    measures = dict.fromkeys(["oe_ratio", "auc", "brier"], [math.nan] * 4)
-    if not math.isnan(observed):
-        z = critical_value(level)
-        measures["oe_ratio"] = _ratio(expected, people, z)
-        measures["auc"] = _share(auc(rank, people), people, level)
-        measures["brier"] = _share(brier(risk, people), people, level)
-    for name, values in measures.items():
-        row |= zip([name, f"{name}_se", f"{name}_low", f"{name}_high"], values, strict=True)
-    scaled = 1 - row["brier"] / (observed * (1 - observed)) if 0 < observed < 1 else math.nan
-    return pd.DataFrame([row | {"scaled_brier": scaled}])
-
-
-def _ratio(expected: Measure, people: Population, z: float) -> list[float]:
-    """Observed over expected, its se, and an interval.
-
-    The usual interval takes the expected risk as exact, and is far too narrow where few
-    controls stand for many. The variance that it leaves out is added on the log scale.
-    """
-    if not expected.value:
-        return [math.nan] * 4
-    estimate, observed = people.risk
-    usual = np.concatenate([estimate.value, np.sqrt(estimate.variance), *estimate.interval(z)])
-    ratio, usual_se, *ends = usual / expected.value
-    if not ratio:
-        return [ratio, usual_se, *ends]
-    if people.prevalence is not None:  # the observed risk is stated
-        usual_se, ends = 0, [ratio, ratio]
-    (se,) = people.se(observed / expected)
-    left_out = math.sqrt(max(se**2 - usual_se**2, 0)) / ratio
-    with np.errstate(divide="ignore", over="ignore"):
-        margins = np.hypot(np.log(np.divide(ends, ratio)), z * left_out)
-        return [ratio, se, *ratio * np.exp(margins * [-1, 1])]
-
-
-def _share(measure: Measure, people: Population, level: float) -> list[float]:
-    """A measure between 0 and 1, its se, and an interval formed on the logit scale."""
-    value = measure.value
-    if not 1e-12 < value < 1 - 1e-12:
-        return [value, math.nan, math.nan, math.nan]
-    uncertain = people.uncertain(measure)
-    return [value, *map(float, (uncertain.se, *uncertain.interval(level, "logit")))]
+def round_grid(low: float, high: float) -> Floats:
+    """Round risks from `low` to `high`, other than 0 and 1."""
+    step = next(step for step in _ROUND_STEPS if high <= step * _MOST_POINTS)
+    points = np.arange(math.ceil(low / step - 1e-6), int(high / step + 1e-6) + 1)
+    grid: Floats = (step * points).round(10).astype(float)
+    return grid[(grid > 0) & (grid < 1)]
 
 
 def risk_group_table(
-    risk: Floats, rank: NDArray[np.intp], people: Population, groups: int, level: float
+    risks: Sequence[Floats], copies: Sequence[Population], cuts: Floats, level: float
 ) -> pd.DataFrame:
-    # People of equal risk go together, to the group that holds their middle.
-    tied = np.bincount(rank, people.weight)
-    middle = (tied.cumsum() - tied / 2) / tied.sum()
-    slot = np.minimum(middle * groups, groups - 1).astype(np.intp)
-    group = np.maximum((np.bincount(slot, tied) > 0).cumsum() - 1, 0)[slot][rank]
-    size = np.bincount(group, people.weight)
-    rows = [
-        (each.value, np.sqrt(each.variance), *each.interval(critical_value(level)), each.sparse)
-        for each in people.risks(group, len(size))
-    ]
-    observed, se, low, high, sparse = map(np.concatenate, zip(*rows, strict=True))
-    if people.prevalence is not None:
-        # Those intervals allow for an error in the total share of cases, which is stated here.
-        residual = (people.case - observed[group]) / size[group]
-        measures = (
-            Measure(observed[each], residual * (group == each)) for each in range(len(size))
-        )
-        usual_se, se = se, np.concatenate(list(map(people.se, measures)))
-        # A notional case and control keep some width for a group that holds every case.
-        case, control = (people.weight[kind].mean() / size for kind in (people.case, ~people.case))
-        notional = np.hypot(case * (1 - observed), control * observed)
-        kept = np.hypot(se, notional) / np.hypot(usual_se, notional)
-        low, high = (observed + kept * (end - observed) for end in (low, high))
-    columns = {"risk_group": np.arange(len(size)) + 1, **_counts(group, len(size), people)}
-    columns["predicted"] = np.bincount(group, people.weight * risk) / size
-    columns |= {"observed": observed, "se": se, "ci_low": low, "ci_high": high}
-    return pd.DataFrame(columns | {"status": status(observed, sparse)})
+    count = len(cuts)
+    groups = [count_reached(risk, cuts, np.dtype(np.uint8)).astype(np.intp) - 1 for risk in risks]
+    copied = list(zip(groups, risks, copies, strict=True))
+    size = np.array([np.bincount(group, each.weight, count) for group, _, each in copied])
+    total = sum(np.bincount(group, each.weight * risk, count) for group, risk, each in copied)
+    observed = [each.risks(group, count) for group, _, each in copied]
+    rows = []
+    for index in range(count):
+        held = np.flatnonzero(size[:, index]).tolist()
+        estimate = Estimate.of_copies([observed[copy][index] for copy in held])
+        value, se = estimate.value, np.sqrt(estimate.variance)
+        ends = estimate.interval(critical_value(level))
+        if copies[0].prevalence is not None:
+            se, ends = _narrowed(estimate, ends, [(groups[c] == index, copies[c]) for c in held])
+        rows.append((value, se, *ends, status(value, estimate.sparse)))
+    columns = {"risk_group": np.arange(count) + 1, **_counts(groups[0], count, copies[0])}
+    columns["predicted"] = total / size.sum(axis=0)
+    names = ["observed", "se", "ci_low", "ci_high", "status"]
+    found = zip(names, map(np.concatenate, zip(*rows, strict=True)), strict=True)
+    return pd.DataFrame(columns | dict(found))
 
 
-def distribution(risk: NDArray[Any], people: Population, edges: Floats) -> pd.DataFrame:
-    bar, bars = cuts_reached(risk, edges[:-1]) - 1, len(edges) - 1
-    share = np.bincount(bar, people.weight, bars) / people.weight.sum()
-    columns = {"risk_from": edges[:-1], "risk_to": edges[1:], **_counts(bar, bars, people)}
-    return pd.DataFrame(columns | {"share": share})
+def _narrowed(
+    usual: Estimate, ends: tuple[Floats, Floats], copies: Sequence[tuple[NDArray[Any], Population]]
+) -> tuple[Floats, tuple[Floats, Floats]]:
+    """The usual interval allows for an error in the total share of cases, which here is stated."""
+    risks = []
+    for member, people in copies:
+        risk = people.mean(member & people.case) / people.mean(member)
+        risks.append(people.uncertain(risk))
+    se, (member, people) = Uncertain.of_copies(risks).se[None], copies[0]
+    # A notional case and control keep some width for a group that holds every case.
+    size, value = people.weight[member].sum(), usual.value
+    case, control = (people.weight[kind].mean() / size for kind in (people.case, ~people.case))
+    notional = np.hypot(case * (1 - value), control * value)
+    kept = np.hypot(se, notional) / np.hypot(np.sqrt(usual.variance), notional)
+    low, high = (value + kept * (end - value) for end in ends)
+    return se, (low, high)
 
 
-def _counts(label: NDArray[Any], labels: int, people: Population) -> dict[str, Any]:
+def distribution(
+    risks: Sequence[NDArray[Any]], copies: Sequence[Population], edges: Floats
+) -> pd.DataFrame:
+    bars, count = [cuts_reached(risk, edges[:-1]) - 1 for risk in risks], len(edges) - 1
+    weight = np.sum([np.bincount(b, c.weight, count) for b, c in zip(bars, copies, strict=True)], 0)
+    columns = {"risk_from": edges[:-1], "risk_to": edges[1:], **_counts(bars[0], count, copies[0])}
+    return pd.DataFrame(columns | {"share": weight / weight.sum()})
+
+
+def _counts(label: Integers, labels: int, people: Population) -> dict[str, Any]:
     events = np.bincount(label[people.case], minlength=labels)
     return {"n": np.bincount(label, minlength=labels), "events": events}

@@ -1,6 +1,8 @@
 """Observed against predicted risk, over the distribution of risks, drawn from frames alone."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,103 +10,130 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
+from dca_surv.present.numbers import percent
 from dca_surv.present.plots import style
-from dca_surv.present.plots.sheet import sheet
+from dca_surv.present.plots.sheet import characters_in, figure_of, sheet
+from dca_surv.spec.thresholds import check_thresholds
+from dca_surv.spec.values import listed
 
 _MARGIN = 1.04
-_MOST_HEADROOM = 1.35
+_MOST_HEADROOM = 1.2
 # The histograms lie under the zero line. These are shares of the height above it.
-_ONE_STRIP, _ALL_STRIPS = 0.13, 0.45
+_GAP, _ONE_STRIP, _ALL_STRIPS = 0.06, 0.08, 0.36
+_WIDEST_PANEL_INCHES, _TITLE_INCHES = 4.6, 0.25
+_THRESHOLD_PEN = style.Pen("#555555", (1, 2), "", width=0.9)
+_NOTE: dict[str, Any] = {"fontsize": "small", "color": "#555555"}
 
 
-def plot_calibration(groups: pd.DataFrame, distribution: pd.DataFrame, ax: Any = None) -> Any:
-    """Draw `Calibration.groups()` and `Calibration.distribution()`.
+def plot_calibration(
+    groups: pd.DataFrame,
+    distribution: pd.DataFrame,
+    smooth: pd.DataFrame | None = None,
+    ax: Any = None,
+    *,
+    thresholds: Any = None,
+    at: Any = (),
+) -> Any:
+    """Draw a `Calibration`'s `groups()`, `distribution()` and `smooth()`.
 
-    A row that is absent, or that has a missing value, is a gap and has no effect on the picture.
-    Returns the Axes, or with several horizons a flat array of one for each.
+    The axes reach the highest of `thresholds`, and those of `at` are marked. A row that is absent,
+    or that has a missing value, is a gap and has no effect on the picture. Returns the Axes, or
+    with several horizons or groups a flat array of one for each.
     """
-    both = pd.concat([frame.filter(["model", "horizon"]) for frame in (groups, distribution)])
-    models = list(both["model"].unique())
+    marked = check_thresholds(at, "at") if listed(at) else ()
+    reach = max([*marked, *(() if thresholds is None else check_thresholds(thresholds))], default=0)
+    if smooth is None or smooth.empty:
+        smooth = groups[:0]
+    labels = pd.concat(f.filter(["model", "horizon", "group"]) for f in (groups, distribution))
+    models = list(labels["model"].unique())
     pens = dict(zip(models, style.model_pens(len(models)), strict=True))
-    horizons = list(both["horizon"].dropna().unique()) if "horizon" in both else []
-    page = sheet(ax, len(horizons) or 1, min(len(horizons), 3) or 1)
-    for each, horizon in zip(page.axes, horizons or [None], strict=True):
-        points, bars = (
-            (frame if horizon is None else frame[frame["horizon"] == horizon]).dropna()
-            for frame in (groups, distribution)
+    keys = ["horizon"] * ("horizon" in labels and labels["horizon"].nunique() > 1)
+    keys += ["group"] * ("group" in labels)
+    panels = labels[keys].drop_duplicates().to_dict("records") or [{}]
+    count = len(panels)
+    page = sheet(ax, count, count if count <= 3 else min(math.ceil(math.sqrt(count)), 4))
+    if page.columns:
+        figure, rows = figure_of(page.axes[0]), math.ceil(count / page.columns)
+        width = min(figure.get_figwidth() / page.columns, _WIDEST_PANEL_INCHES)
+        height = width * (1 + _strip(len(models)) * len(models)) + _TITLE_INCHES * bool(keys)
+        figure.set_size_inches(width * page.columns, height * rows)
+    for each, panel in zip(page.axes, panels, strict=True):
+        points, bars, curves = (
+            frame[(frame[keys] == pd.Series(panel)).all(axis=1)] if panel else frame
+            for frame in (groups, distribution, smooth)
         )
-        _draw_panel(each, points, bars, pens)
-        if len(horizons) > 1:
-            each.set_title(f"Horizon {horizon:g}", fontsize="medium")
+        _draw_panel(each, points.dropna(), bars.dropna(), curves, pens, reach, marked)
+        title = style.plain_text(_title(panel), characters_in(each.bbox.width, each))
+        each.set_title(title, loc="left", fontsize="medium")
     page.label("Predicted risk", "Observed risk")
-    handles = [
-        Line2D([], [], label=style.plain_text(model), **pen.line(markers=True))
-        for model, pen in pens.items()
-    ]
-    page.legend(
-        [*handles, Line2D([], [], label="Perfect calibration", **style.SOLID_REFERENCE.line())]
-    )
+    named = {style.plain_text(model, 40): pen.line(markers=True) for model, pen in pens.items()}
+    others = {"Perfect calibration": style.SOLID_REFERENCE.line()}
+    others |= {"Threshold": _THRESHOLD_PEN.line()} if marked else {}
+    page.legend([Line2D([], [], label=k, **look) for k, look in [*named.items(), *others.items()]])
     return page.result()
 
 
+def _title(labels: Mapping[str, Any]) -> str:
+    """Of a `horizon` and a `group`. Text is already worded."""
+    forms = {"group": "Group {}", "horizon": "Horizon {:g}"}
+    given = ((form, labels[key]) for key, form in forms.items() if key in labels)
+    return ", ".join(each if isinstance(each, str) else form.format(each) for form, each in given)
+
+
+def _strip(models: int) -> float:
+    return min(_ONE_STRIP, _ALL_STRIPS / max(models, 1))
+
+
 def _draw_panel(
-    ax: Axes, points: pd.DataFrame, bars: pd.DataFrame, pens: Mapping[str, style.Pen]
+    ax: Axes,
+    points: pd.DataFrame,
+    bars: pd.DataFrame,
+    curves: pd.DataFrame,
+    pens: Mapping[str, style.Pen],
+    reach: float,
+    marked: Sequence[float],
 ) -> None:
     # The last bar runs to 1, which would squeeze a rare outcome into a corner.
     bars = bars[bars["share"] > 0]
     ends = bars["risk_to"].where(bars["risk_to"] < 1, bars["risk_from"])
-    right = float(np.r_[points["predicted"], ends].max(initial=0) or 1) * _MARGIN
+    highest = np.r_[points["predicted"], points["observed"], ends].max(initial=reach) or 1
     # One wide interval must not flatten the rest, so it may run off the top.
-    highest = np.r_[points["observed"], right / _MARGIN].max()
-    reach = points["ci_high"].clip(upper=highest * _MOST_HEADROOM)
-    top = float(np.r_[reach, highest].max()) * _MARGIN
-    strip = top * min(_ONE_STRIP, _ALL_STRIPS / max(len(pens), 1))
-    floor = -0.03 * top - strip * len(pens)
+    top = min(np.r_[points["ci_high"], highest].max(), highest * _MOST_HEADROOM) * _MARGIN
+    strip = top * _strip(len(pens))
+    floor = -_GAP * top - strip * len(pens)
 
     ax.plot([0, 1], [0, 1], **style.SOLID_REFERENCE.line())
-    density = bars["share"] / (bars["risk_to"] - bars["risk_from"])
-    bars = bars.assign(height=0.85 * strip * density / density.max())
+    widths = bars["risk_to"] - bars["risk_from"]
+    density = bars["share"] / widths
+    bars = bars.assign(width=widths, height=0.85 * strip * density / density.max())
     for place, (model, pen) in enumerate(pens.items()):
-        _draw_groups(ax, points[points["model"] == model], pen)
-        own, bottom = bars[bars["model"] == model], floor + strip * (len(pens) - 1 - place)
-        widths = own["risk_to"] - own["risk_from"]
-        ax.bar(
-            own["risk_from"],
-            own["height"],
-            widths,
-            bottom,
-            align="edge",
-            color=pen.colour,
-            alpha=0.55,
-            linewidth=0,
-        )
+        own, curve, dots = (frame[frame["model"] == model] for frame in (bars, curves, points))
+        area: dict[str, Any] = {"color": pen.colour, "linewidth": 0}
+        if len(curve):
+            x, y, low, high = (
+                curve[["predicted", "observed", "ci_low", "ci_high"]].to_numpy(float).T
+            )
+            ax.fill_between(x, low, high, alpha=0.15, **area)
+            ax.plot(x, y, **replace(pen, width=1.4, marked=False).line())
+        if len(dots):
+            x, y, low, high = dots[["predicted", "observed", "ci_low", "ci_high"]].to_numpy(float).T
+            ax.vlines(x, low, high, pen.colour, linewidth=0.9)
+            ax.plot(x, y, pen.marker, color=pen.colour, markersize=4)
+        bottom = floor + strip * (len(pens) - 1 - place)
+        sizes = own["height"], own["width"]
+        ax.bar(own["risk_from"], *sizes, bottom, align="edge", alpha=0.55, **area)
     if points.empty:
         ax.text(0.5, 0.6, "No risk group can be shown", ha="center", transform=ax.transAxes)
+    for threshold in marked:
+        ax.plot([threshold] * 2, [floor, top], **_THRESHOLD_PEN.line(), zorder=1)
+        ax.text(threshold, top, percent(threshold), rotation=90, ha="right", va="top", **_NOTE)
 
     style.style_axes(ax)
-    ax.set(xlim=(0, right), ylim=(floor, top))
+    ax.set(xlim=(0, top), ylim=(floor, top), aspect="equal")
     for axis in (ax.xaxis, ax.yaxis):
         style.percent_axis(axis)
-    ax.set_yticks([tick for tick in ax.get_yticks() if 0 <= tick <= min(top, 1 + 1e-9)])
+    ticks = [tick for tick in ax.get_xticks() if 0 <= tick <= min(top, 1 + 1e-9)]
+    ax.set(xticks=ticks, yticks=ticks)
     ax.spines["left"].set_bounds(0, min(top, 1))
-    ax.text(
-        1,
-        0,
-        "Distribution of risks",
-        transform=ax.get_yaxis_transform(),
-        ha="right",
-        va="top",
-        fontsize="x-small",
-        color="#555555",
-    )
-
-
-def _draw_groups(ax: Axes, points: pd.DataFrame, pen: style.Pen) -> None:
-    if points.empty:
-        return
-    ax.vlines(points["predicted"], points["ci_low"], points["ci_high"], pen.colour, linewidth=0.9)
-    numbers = points["risk_group"].astype(int)
-    # Absent groups come back as NaN, so that the line does not bridge them.
-    line = points.set_index(numbers).reindex(range(numbers.min(), numbers.max() + 1))
-    look: dict[str, Any] = pen.line(markers=True) | {"linewidth": 1.1}
-    ax.plot(line["predicted"], line["observed"], **look)
+    clear = {"facecolor": "white", "linewidth": 0, "pad": 0}
+    ax.text(top, -0.01 * top, "Distribution of risks", ha="right", va="top", bbox=clear, **_NOTE)

@@ -30,7 +30,7 @@ def plot_forest(
         raise InputError("A forest plot has a row for each subgroup. Make the curve with `by`.")
     keys = ["horizon"] * ("horizon" in frame and frame["horizon"].nunique() > 1) + ["threshold"]
     frame = frame if "threshold" in frame else frame.assign(threshold=math.nan)
-    panels = [rows for _, rows in frame.groupby(keys, dropna=False)]
+    panels = [rows for _, rows in frame.groupby(keys, dropna=False, sort=False)]
     groups = list(frame["group"].unique())
     if not 0 < len(panels) <= _MOST_PANELS or len(groups) > _MOST_GROUPS:
         raise InputError(
@@ -46,8 +46,10 @@ def plot_forest(
         each.set_yticks(range(len(groups)), names)
         threshold = rows["threshold"].iloc[0]
         title = "Own thresholds" if pd.isna(threshold) else f"Threshold {percent(threshold)}"
-        title += f", horizon {rows['horizon'].iloc[0]:g}" if "horizon" in keys else ""
-        each.set_title(title, loc="left", fontsize="medium")
+        if "horizon" in keys:
+            horizon = rows["horizon"].iloc[0]
+            title += f", {horizon}" if isinstance(horizon, str) else f", horizon {horizon:g}"
+        each.set_title(style.plain_text(title), loc="left", fontsize="medium")
     # One scale, so that panels can be compared by eye.
     ends = [end for each in page.axes for end in each.get_xlim()]
     for each in page.axes:
@@ -55,11 +57,12 @@ def plot_forest(
     label = _label(frame, first, second, level)
     for each in page.axes[-(page.columns or len(panels)) :]:
         each.set_xlabel(label, fontsize="small")
-    if ax is None:
+    if page.columns:
         lines = len(groups) * max(name.count("\n") + 1 for name in names)
-        height = math.ceil(len(panels) / columns) * (_TITLE_INCHES + _ROW_INCHES * lines)
+        height = math.ceil(len(panels) / page.columns) * (_TITLE_INCHES + _ROW_INCHES * lines)
         height += _LABEL_INCHES * (label.count("\n") + 1) / 3
-        figure_of(page.axes[0]).set_size_inches(columns * _COLUMN_INCHES, height)
+        figure = figure_of(page.axes[0])
+        figure.set_size_inches(min(figure.get_figwidth(), page.columns * _COLUMN_INCHES), height)
     return page.result()
 
 

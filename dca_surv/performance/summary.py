@@ -1,0 +1,105 @@
+"""Every measure of one model, pooled over imputed copies, and the differences between models."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dca_surv.estimate.compiled import Floats, Integers
+from dca_surv.estimate.influence import Measure
+from dca_surv.estimate.intervals import Uncertain
+from dca_surv.estimate.population import Population
+from dca_surv.performance.accuracy import brier, oe_interval, oe_ratio, scaled_brier, unknown
+from dca_surv.performance.discrimination import auc, c_index
+from dca_surv.performance.links import link_of
+from dca_surv.performance.regression import Regression
+from dca_surv.performance.smooth import Smooth, smooth
+
+MEASURES = ("oe_ratio", "auc", "brier", "scaled_brier", "c_index", "intercept", "slope")
+PAIRED = ("auc", "c_index", "brier")
+_DISTANCES = ("ici", "e50", "e90")
+
+
+@dataclass(frozen=True)
+class Assessed:
+    """One model in one copy. `paired` keeps each person's influence, for the comparisons."""
+
+    expected: float
+    measures: dict[str, Uncertain]
+    paired: dict[str, Measure]
+    smooth: Smooth | None
+
+
+def assess(
+    risk: Floats, fold: Integers | None, outcome: Floats, population: Population, grid: Floats
+) -> Assessed:
+    found, curve = dict.fromkeys(MEASURES, unknown(population)), None
+    if not np.isnan(outcome[0]):
+        regression, score = Regression(risk, outcome, population), brier(risk, population)
+        found = {
+            "oe_ratio": oe_ratio(risk, population),
+            "auc": auc(risk, population, fold),
+            "brier": score,
+            "scaled_brier": scaled_brier(score, population),
+            "c_index": c_index(risk, population, fold),
+            "intercept": regression.intercept(),
+            "slope": regression.slope(fold),
+        }
+        curve = smooth(risk, outcome, regression, population, grid)
+    measures = {name: population.uncertain(measure) for name, measure in found.items()}
+    return Assessed(population.mean(risk).value, measures, {n: found[n] for n in PAIRED}, curve)
+
+
+def summary(model: Sequence[Assessed], copies: Sequence[Population], level: float) -> pd.DataFrame:
+    expected = float(np.mean([each.expected for each in model]))
+    row: dict[str, Any] = {"n": len(copies[0].case), "events": int(copies[0].case.sum())}
+    row |= {"observed": np.mean([each.risk[1].value for each in copies]), "expected": expected}
+    for name in MEASURES:
+        pooled = Uncertain.of_copies([each.measures[name] for each in model])
+        se, (low, high) = pooled.se, pooled.interval(level)
+        if name == "oe_ratio":
+            low, high = oe_interval(pooled, expected, copies, level)
+        elif name not in ("intercept", "slope"):
+            if name == "scaled_brier":  # it has no lower limit
+                high, low = 1 - np.array(
+                    replace(pooled, value=1 - pooled.value).interval(level, "log")
+                )
+            else:
+                low, high = pooled.interval(level, "logit")
+            se = np.where(np.isnan(low), np.nan, se)  # a perfect score is not a certain one
+        names = [name, f"{name}_se", f"{name}_low", f"{name}_high"]
+        row |= zip(names, map(float, (pooled.value, se, low, high)), strict=True)
+    distances = [each.smooth.distances if each.smooth else np.full(3, np.nan) for each in model]
+    return pd.DataFrame([row | dict(zip(_DISTANCES, np.mean(distances, axis=0), strict=True))])
+
+
+def smooth_table(
+    model: Sequence[Assessed], population: Population, grid: Floats, level: float
+) -> pd.DataFrame:
+    """It has no rows if the curve cannot be fitted."""
+    fits, values = [each.smooth for each in model if each.smooth], np.empty((3, 0))
+    if len(fits) == len(model):
+        curve = Uncertain.of_copies([each.curve for each in fits])
+        values = link_of(population).inverse(np.array([curve.value, *curve.interval(level)]))
+    columns = dict(zip(["observed", "ci_low", "ci_high"], values, strict=True))
+    knots = min((each.knots for each in fits), default=0)
+    return pd.DataFrame({"predicted": grid[: values.shape[1]], **columns, "knots": knots})
+
+
+def differences(
+    first: Sequence[Assessed],
+    second: Sequence[Assessed],
+    copies: Sequence[Population],
+    level: float,
+) -> Floats:
+    """[measure]: the difference, its standard error and its two limits."""
+    rows = []
+    for name in PAIRED:
+        paired = zip(first, second, copies, strict=True)
+        pooled = Uncertain.of_copies(
+            [people.uncertain(a.paired[name] - b.paired[name]) for a, b, people in paired]
+        )
+        rows.append([pooled.value, pooled.se, *pooled.interval(level)])
+    return np.array(rows, float)
