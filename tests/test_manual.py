@@ -68,9 +68,11 @@ def run_example(name):
 
 
 def test_censoring_bias():
-    table = run_example("censoring_bias")["table"]
+    with pytest.warns(dca.DataWarning, match="Censoring depends on the predicted risks"):
+        table = run_example("censoring_bias")["table"]
     distance = table.sub(table["Truth"], axis=0).abs().max()
     assert distance["dca_surv"] < 2  # about three standard errors
+    assert distance["Plain Kaplan-Meier"] > 10
     assert distance[["Censored as event-free", "Censored dropped"]].min() > 20
 
 

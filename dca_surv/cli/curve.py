@@ -8,9 +8,8 @@ from typing import TYPE_CHECKING, Any, cast
 import click
 
 import dca_surv as dca
+from dca_surv.cli.files import beside, parse_risks
 from dca_surv.cli.flags import flags, say
-from dca_surv.errors import InputError
-from dca_surv.spec.kinds import number_or_text
 from dca_surv.spec.options import CURVE, UNCERTAINTY
 
 if TYPE_CHECKING:
@@ -145,13 +144,6 @@ def _planned_outputs(
     from dca_surv.write.files import refuse_overwrite
     from dca_surv.write.formats import figure_format, table_separator
 
-    def beside(first: Path | None, names: list[str]) -> dict[str, Path]:
-        if first is None:
-            return {}
-        stem = Path(first.name.removesuffix(".gz")).stem
-        named = {name: first.with_name(f"{stem}_{name}{first.name[len(stem) :]}") for name in names}
-        return named | {names[0]: first}
-
     paired = [f"--plot-kind {kind}" for kind in options["kinds"] if kind in _OF_A_COMPARISON]
     paired += ["--cuts"] * (options["cuts"] is not None)
     paired += ["--risk-reduction"] * (options["risk_reduction"] is not None)
@@ -166,7 +158,12 @@ def _planned_outputs(
     if not options["plot"] and (options["kinds"] or options["smooth"] or options["harm_benefit"]):
         raise click.UsageError("--plot-kind, --smooth and --harm-benefit need --plot FILE.")
     kinds = options["kinds"] or ["net_benefit", *["difference"] * bool(options["compare"])]
-    if options["threshold_column"] and options["compare"] and not options["kinds"]:
+    if (
+        options["threshold_column"]
+        and options["compare"]
+        and options["by"]
+        and not options["kinds"]
+    ):
         kinds = ["forest"]
     tables, figures = beside(options["out"], _table_names(options)), beside(options["plot"], kinds)
     if tables:
@@ -178,10 +175,7 @@ def _planned_outputs(
 
 
 def _analyse(file: Path, options: dict[str, Any]) -> "dca.DecisionCurve":
-    from dca_surv.read.table import Table
-
-    labelled = any("=" in text for text in options["risks"])
-    risks = _risks(options["risks"], Table(file).names if labelled else [])
+    risks = parse_risks(options["risks"], file)
     result = dca.decision_curve(file, risks, **{n: options[n] for n in CURVE if n != "risks"})
     if options["replicates"] is not None:
         result = result.bootstrap(options["replicates"], options["seed"])
@@ -200,21 +194,3 @@ def _print(
     parts += [impact_printout(frames["impact"], most)] if "impact" in frames else []
     parts += [frame_printout(_TABLES[n], frame, most) for n, frame in frames.items() if _TABLES[n]]
     say("\n\n".join(part.text() for part in parts))
-
-
-def _risks(texts: Sequence[str], columns: Sequence[str]) -> dict[str, Any]:
-    """COLUMN, LABEL=COLUMN, or LABEL@HORIZON=COLUMN once for each horizon."""
-    models: dict[str, Any] = {}
-    for text in texts:
-        label, equals, column = text.partition("=")
-        if text in columns or not equals:
-            label, column = text, text
-        name, at, horizon = label.rpartition("@")
-        if label != column and at and isinstance(key := number_or_text(horizon), float):
-            by_horizon = models.setdefault(name, {})
-            if isinstance(by_horizon, dict) and by_horizon.setdefault(key, column) == column:
-                continue
-        elif models.setdefault(label, column) == column:
-            continue
-        raise InputError(f"--risk gives {label!r} two columns. Give each model its own label.")
-    return models

@@ -97,6 +97,6 @@ def decision_curve(
             panels = panels_of_people(people, settings)
         else:
             panels = panels_of_digest(digest, settings)
-        warn_if_implausible(digest.profiles, digest.totals, panels, settings)
+        warn_if_implausible(digest.profiles, digest.totals, panels, settings, done.weighted)
     means = digest.profiles[:, 0] / digest.totals.weight
     return DecisionCurve(settings, n, dropped, tuple(warnings), done, panels, means)

@@ -54,7 +54,7 @@ def profile(risk: NDArray[Any], people: People) -> Profile:
 
 
 def warn_if_implausible(
-    profiles: Floats, totals: Totals, panels: Sequence[Panel], settings: Settings
+    profiles: Floats, totals: Totals, panels: Sequence[Panel], settings: Settings, weighted: bool
 ) -> None:
     if totals.people < _FEWEST_PEOPLE:
         return
@@ -70,7 +70,8 @@ def warn_if_implausible(
             predicted = observed * sums.risk_of_events / sums.events + (1 - observed) * of_controls
         # A 0/1 test predicts no level of risk.
         cause = _mismatch(predicted, observed, se, settings) if sums.graded else None
-        if _goes_backwards(sums):
+        # Where those at high risk leave first, few of their events are seen.
+        if not weighted and _goes_backwards(sums):
             cause = f"Higher values go with fewer events. {_SURVIVAL} Check `cause` too."
         if cause:
             suspects.append((column, predicted, observed, cause))

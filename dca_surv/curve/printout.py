@@ -139,12 +139,12 @@ def frame_printout(title: str, frame: pd.DataFrame, most_thresholds: int) -> Pri
     return Printout([title, table(columns)])
 
 
-def few_thresholds(frame: pd.DataFrame, most: int) -> list[float]:
+def few_thresholds(frame: pd.DataFrame, most: int) -> Any:
     """All the thresholds if they are few; else round ones, where the models flag enough people
     and the strategies differ."""
     thresholds = frame["threshold"].unique()
     if len(thresholds) <= most:
-        return list(thresholds)
+        return thresholds  # in a list, the NaN of own thresholds would match nothing
     models = frame[~frame["model"].isin(REFERENCES)] if "model" in frame else frame
     reliable = models["status"] == "ok"
     choices = [

@@ -8,6 +8,7 @@ tie an event comes first, and everyone outlasts the losses of their stratum's ea
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
+from typing import cast
 
 import numpy as np
 
@@ -119,10 +120,11 @@ class _Hazard:
             self.by_staying = -leaving / (staying * (staying + leaving))
             self.by_leaving = 1 / (staying + leaving)[step]
             return
-        self.value = steps.of_losses(model.jump)
-        self.by_staying = -steps.of_losses(model.jump / model.at_risk)
-        self.by_leavers = -steps.of_losses((1 - model.sets.gone) * model.jump / model.at_risk)
-        ratio = model.risk[steps.losses] / weight[steps.losses]
+        own = model.sets.weight[steps.losses]  # the model's weights are in a unit of their own
+        slope = -model.jump / model.at_risk * (own[0] / weight[steps.losses[0]])
+        self.value, ratio = steps.of_losses(model.jump), model.risk[steps.losses] / own
+        self.by_staying = steps.of_losses(slope)
+        self.by_leavers = steps.of_losses((1 - model.sets.gone) * slope)
         self.by_leaving = self.value[step] / leaving[step] + ratio * self.by_leavers[step]
 
 
@@ -154,7 +156,7 @@ class CensoringWeights:
             sets = cox.RiskSets(steps.for_cox, self.sampling_weight / unit)
             self.fit = sets.fit(self.numbers)
             self.ratio = np.exp(self.fit.linear.clip(-LARGEST_LINEAR, LARGEST_LINEAR))
-            likelihood = cox.Cox(cox.RiskSets(steps.for_cox, self.sampling_weight), self.fit.linear)
+            likelihood = cast(cox.Cox, self.fit.likelihood)
         self.hazard = _Hazard(steps, self.sampling_weight, likelihood)
         self._cumulative = self.ratio * steps.before(self.hazard.value)
         self.inflation = steps.unsorted(_inverse_chance(self._cumulative) * ~steps.lost)

@@ -188,9 +188,10 @@ class Sample:
         variance = self._combined([stratum.variance for stratum in self.lone], 2)
         if self.clusters is None:
             return variance
-        influences = [partial(self.pooled, {each: 1}) for each in range(len(variance) - 1)]
-        shared = list(in_threads(self._shared, influences, self.rows))
-        return variance + np.array([*shared, variance[TREAT_NONE]])
+        models = [partial(self.pooled, {each: 1}) for each in range(len(variance) - 2)]
+        shared = list(in_threads(self._shared, models, self.rows))
+        treat_all = self._overall_variances[0] * self.strata[0].per_risk ** 2
+        return np.array([*(variance[:TREAT_ALL] + shared), treat_all, variance[TREAT_NONE]])
 
     def paired_variance(self, a: int, b: int) -> Floats:
         variance = self._combined([stratum.paired_variance(a, b) for stratum in self.lone], 2)
@@ -211,13 +212,20 @@ class Sample:
         return variance
 
     @cached_property
-    def design_effect(self) -> float:
-        """How many rows clusters make worth one, judged by the overall risk."""
+    def _overall_variances(self) -> tuple[float, float]:
+        """Of the overall risk, with clusters and without. A stated prevalence has none."""
         if self.clusters is None or self.case is not None:
-            return 1.0
-        everyone = self.rebinned(lambda rows: [np.ones(rows.rows, np.uint8)]).measure(0)
-        apart = np.square(self.clusters.weight * everyone.derivative).sum()
-        return max(self.variance_of(everyone) / apart, 1.0) if apart > 0 else 1.0
+            return 0.0, 0.0
+        risk = self.rebinned(lambda rows: [np.ones(rows.rows, np.uint8)]).measure(0)
+        return self.variance_of(risk), float(
+            np.square(self.clusters.weight * risk.derivative).sum()
+        )
+
+    @property
+    def design_effect(self) -> float:
+        """How many rows clusters make worth one."""
+        together, apart = self._overall_variances
+        return max(together / apart, 1.0) if apart > 0 else 1.0
 
     def measure(self, strategy: int) -> Measure:
         """A strategy's `net_benefit` at the first threshold, with each row's derivative."""

@@ -92,6 +92,11 @@ class Stratum:
     def mean_harm(self) -> Floats:
         return self.tally.mean_harms(self.tally.mass)
 
+    @property
+    def per_risk(self) -> Floats:
+        """How far treat-all moves with the overall risk, at each threshold."""
+        return np.broadcast_to(sum(self.payoff), self.positive.shape)[TREAT_ALL]
+
     @cached_property
     def effective_positives(self) -> Floats:
         own = self.own

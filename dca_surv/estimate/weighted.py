@@ -14,7 +14,7 @@ from dca_surv.estimate.compiled import Floats, Integers, kernel, part
 from dca_surv.estimate.horizon import at_or_above
 from dca_surv.estimate.net_benefit import Payoff
 from dca_surv.estimate.ranks import moved
-from dca_surv.estimate.stratum import TREAT_NONE, Stratum, with_references
+from dca_surv.estimate.stratum import TREAT_ALL, Stratum, with_references
 from dca_surv.estimate.tally import Tally
 from dca_surv.threads import in_threads
 
@@ -45,6 +45,12 @@ class Followed:
     @cached_property
     def known_weight(self) -> Floats:
         return self.censoring.sampling_weight * self.inflation
+
+    @cached_property
+    def by_leaving(self) -> Floats:
+        by_row = np.zeros(len(self.row))
+        by_row[self.censoring.steps.losses] = self.censoring.hazard.by_leaving
+        return by_row
 
     def among_positives(self, bins: Integers, thresholds: int, amounts: Floats) -> Floats:
         """[without or with the event, everyone and then each threshold]"""
@@ -99,7 +105,8 @@ class WeightedStratum(Stratum):
             by_bin = [np.bincount(cell, w, shape[0] * _OCTAVES) for w in (tally.weight, inflated)]
             return at_or_above(np.array([each.reshape(shape).T for each in by_bin], float))
 
-        weight, amount = with_references(np.stack(list(map(positives, tally.bins)), axis=2))
+        by_model = list(in_threads(positives, tally.bins, tally.rows))
+        weight, amount = with_references(np.stack(by_model, axis=2))
         total = np.minimum(amount, weight * self.effective_positives).sum(axis=0)
         return np.maximum(
             total / np.where(self.own.weight, self.own.weight, 1), self._inflation_by_count()
@@ -107,11 +114,15 @@ class WeightedStratum(Stratum):
 
     @cached_property
     def variance(self) -> Floats:
-        def of(strategy: int) -> Floats:
-            return self._variance(self._sides({strategy: 1}), {strategy: 1})
+        def of(model: int) -> Floats:
+            return self._variance(self._sides({model: 1}), {model: 1})
 
-        variance, strategies = np.zeros_like(self.known), range(len(self.known) - 1)
-        variance[:TREAT_NONE] = list(in_threads(of, strategies, self.tally.rows))
+        tally, variance = self.tally, np.zeros_like(self.known)
+        variance[:TREAT_ALL] = list(in_threads(of, range(len(tally.bins)), tally.rows))
+        # Treat-all is the overall risk, rescaled at each threshold.
+        risk, known = self.own.risk[TREAT_ALL, 0], self.known[TREAT_ALL, 0] or np.nan
+        everyone = np.ones(tally.rows, np.uint8), np.array([[0], [0], [-risk], [1 - risk]]) / known
+        variance[TREAT_ALL] = self._variance([everyone], {}) * self.per_risk**2
         return variance
 
     def paired_variance(self, a: int, b: int) -> Floats:
@@ -156,20 +167,19 @@ class WeightedStratum(Stratum):
         pools: int,
     ) -> Floats:
         """Pooled derivatives or, without `pool`, the sum of `multiplier` x their squares."""
-        followed, thresholds = self.followed, self.tally.thresholds
+        followed, thresholds = self.followed, sides[0][1].shape[1]
         censoring, row = followed.censoring, followed.row
         steps, hazard = censoring.steps, censoring.hazard
         bins = np.array([each[row] for each, _ in sides], np.uint16)
         terms = np.array([each for _, each in sides])
         by_weight, log_inflation = censoring.through_coefficients
         by_coefficient = np.zeros((len(by_weight), thresholds))
-        by_leaving = np.zeros(len(row))
-        by_leaving[steps.losses] = hazard.by_leaving
         people = bins, followed.case, followed.known_weight, terms
         _add_by_coefficient(*people, log_inflation, by_coefficient)
-        harm = self._harm_derivative(harms)
+        charged = harms.keys() & self.tally.harms.keys()
+        harm = self._harm_derivative(harms)[row] if charged else np.zeros(len(row))
         result = np.zeros((pools, thresholds))
-        rows = followed.inflation, censoring.ratio, by_leaving, harm[row] if harm.any() else harm
+        rows = followed.inflation, censoring.ratio, followed.by_leaving, harm
         model = by_weight, by_coefficient, multiplier[row]
         into = None if pool is None else pool[row].astype(np.intp)
         _stream(
@@ -214,10 +224,17 @@ def _add_by_coefficient(
     log_inflation: Floats,
     sums: Floats,
 ) -> None:
+    by_bin = np.zeros((len(bins), 2, terms.shape[2] + 1))
     for number in range(len(sums)):
-        total = sums[number]
-        for row in range(len(case)):
-            _add_known(bins, case, terms, row, known[row] * log_inflation[number, row], total)
+        by_bin[:] = 0.0
+        for side in range(len(bins)):
+            for row in range(len(case)):
+                by_bin[side, case[row], bins[side, row]] += known[row] * log_inflation[number, row]
+            for kind in range(2):
+                total = 0.0
+                for k in range(terms.shape[2] - 1, -1, -1):
+                    total += by_bin[side, kind, k + 1]
+                    sums[number, k] += total * terms[side, _KNOWN + kind, k]
 
 
 @kernel

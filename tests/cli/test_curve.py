@@ -25,6 +25,7 @@ def data(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     data = random_cohort(0, n=400)
     data = data.assign(early=data["a"] / 2, patchy=data["b"].mask(data.index < 9))
+    data["family"] = data.index // 2
     data.to_csv("cohort.csv", index=False)
     return data
 
@@ -147,3 +148,38 @@ def test_names_stay_text_in_a_spreadsheet(data):
     assert set(written["group"]) == {"'=1+1", "'@x"}
     assert "'+m" in set(written["model"])
     assert written["net_benefit"].min() < 0  # numbers are left alone
+
+
+def test_designs_and_added_value(data):
+    result = run(
+        f"{TIMED} --censoring b --by site --cluster family --compare a b --cuts 0.1,0.3 "
+        "--risk-reduction 0.2 --per 1000 --table follow_up --out c.csv --plot c.png "
+        "--plot-kind forest --at 0.3"
+    )
+    assert result.exit_code == 0, result.output
+    curve = curve_of(data, thresholds=THRESHOLDS, censoring="b", by="site", cluster="family")
+    moves = curve.compare("a", "b").reclassification([0.1, 0.3])
+    assert_written("c.csv", curve.to_frame())
+    assert_written("c_nri.csv", moves.to_frame())
+    assert_written("c_reclassification.csv", moves.table())
+    assert_written("c_impact.csv", curve.compare("a", "b").impact(0.2, 1000))
+    assert_written("c_follow_up.csv", curve.follow_up())
+    assert Path("c.png").exists()
+    assert "Weighted for censoring by b" in result.output
+    assert "assume that treatment cuts the risk of everyone flagged by 20%" in result.output
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("--cuts 0.1", "--cuts needs --compare"),
+        ("--risk-reduction 0.2", "--risk-reduction needs --compare"),
+        ("--compare a b --per 10", "--per needs --risk-reduction"),
+        ("--compare a b --at 0.1", "--at needs --plot-kind forest"),
+        ("--threshold-column early", "--thresholds for everyone or a --threshold-column"),
+    ],
+)
+def test_flags_that_need_another(flags, message):
+    result = run(f"{TIMED} {flags}")
+    assert result.exit_code
+    assert message in result.output

@@ -1,0 +1,159 @@
+"""The default check, weighting by a formula, and what is shown of follow-up."""
+
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+from calls import column
+from numpy.testing import assert_allclose
+from pandas.testing import assert_frame_equal
+
+import dca_surv as dca
+
+
+def cohort(n=30_000, leaving=0.7, seed=0, by_site=False):
+    rng = np.random.default_rng(seed)
+    x, score, late = rng.normal(size=n), rng.normal(size=n), rng.random(n) < 0.5
+    rate = 0.006 * np.exp(0.8 * x + 0.45 * score)
+    leaves = rng.exponential(np.exp(-leaving * x) / 0.06)
+    if by_site:
+        rate, leaves = (
+            rate * (1 + late),
+            np.where(late, rng.uniform(2, 10.5, n), rng.uniform(10, 14, n)),
+        )
+    happens = rng.exponential(1 / rate)
+    columns = {"risk": -np.expm1(-10 * rate), "old": -np.expm1(-0.066 * np.exp(0.8 * x)), "x": x}
+    columns |= {"time": np.minimum(happens, leaves), "event": 1 * (happens < leaves)}
+    return pd.DataFrame(columns | {"site": np.where(late, "late", "early"), "leaves": leaves})
+
+
+def curve(data, **options):
+    defaults = {"risks": ["risk", "old"], "time": "time", "horizon": 10, "thresholds": [0.05, 0.1]}
+    return dca.decision_curve(data, event="event", **defaults | options)
+
+
+def switched(data, **options):
+    with pytest.warns(dca.DataWarning, match="Censoring depends on the predicted risks"):
+        return curve(data, **options)
+
+
+def errors(result, data):
+    """The true model's distance from its true net benefit, in standard errors."""
+    true = [np.mean((data["risk"] >= t) * (data["risk"] - t) / (1 - t)) for t in (0.05, 0.1)]
+    return (column(result, "risk") - true) / column(result, "risk", "se")
+
+
+@pytest.mark.parametrize("leaving", [0.7, -0.7])
+def test_the_default_removes_the_bias_and_says_so(leaving):
+    data = cohort(200_000, leaving)
+    found, plain = switched(data), curve(data, censoring="independent")
+    assert (abs(errors(plain, data)) > 3).any()
+    assert (abs(errors(found, data)) < 2.5).all()
+    done = found.censoring
+    assert (done.weighted, done.switched, plain.censoring.weighted) == (True, True, False)
+    risks = [each.counts()["observed_risk"][0] for each in (plain, found)]
+    assert_allclose([done.plain_risk, done.weighted_risk], risks)
+    assert found.warnings[0].fields == {"plain": done.plain_risk, "weighted": done.weighted_risk}
+    assert f"would be {100 * risks[0]:.3g}%" in repr(found)
+    weights = found.follow_up()
+    assert weights["lowest_weight"].min() == done.lowest_weight >= 1
+    assert weights["highest_weight"].max() == done.highest_weight > 5
+
+
+def test_independent_censoring_keeps_every_digit_even_in_a_case_cohort_sample():
+    for seed in range(10):
+        data = cohort(10_000, 0, seed)
+        data["w"] = np.where(data["event"] == 1, 1, 5.0 * (data.index % 5 == 0))
+        for options in ({}, {"weights": "w"}):
+            frames = (curve(data, censoring=c, **options).to_frame() for c in (None, "independent"))
+            assert_frame_equal(*frames, check_exact=True)
+
+
+def test_a_dependence_too_slight_to_matter_changes_nothing():
+    data = cohort(5000, 0)
+    data.loc[(data["risk"] > 0.05) & (data["time"] > 10), ["time", "event"]] = 9.999, 0
+    data.loc[data.index < 500, ["time", "event"]] = 11, 0
+    assert not curve(data).censoring.weighted
+
+
+def test_the_verdict_is_the_same_by_every_route(tmp_path):
+    data = cohort(6000).sort_values("risk", ignore_index=True)
+    for part in range(3):
+        data.iloc[2000 * part :][:2000].to_parquet(tmp_path / f"{part}.parquet", index=False)
+    expected = switched(data)
+    for source in (tmp_path, dd.from_pandas(data, npartitions=5)):
+        assert_frame_equal(switched(source).to_frame(), expected.to_frame())
+        plain = (curve(each, by="site", censoring="independent") for each in (source, data))
+        assert_frame_equal(*(each.follow_up() for each in plain))
+    assert switched(data, thresholds=0.9, by="site").censoring == expected.censoring
+    alone = switched(data, thresholds=0.1).to_frame()
+    assert_frame_equal(alone, expected.to_frame().iloc[1::2].reset_index(drop=True))
+
+
+def test_a_site_that_closes_early():
+    data = cohort(200_000, by_site=True)
+    stated = curve(data, censoring="site")
+    assert (errors(curve(data, censoring="independent"), data) < -3).all()
+    assert (abs(errors(stated, data)) < 2.5).all()
+    assert (stated.censoring.formula, stated.censoring.switched) == ("site", False)
+    # Weighting within strata gives the mean of their own Kaplan-Meier risks.
+    apart = curve(data, by="site", censoring="independent").counts()
+    overall = np.average(apart["observed_risk"], weights=apart["n"])
+    assert_allclose(stated.counts()["observed_risk"], overall)
+
+
+def test_each_group_and_horizon_is_weighted_on_its_own():
+    data = cohort(3000).assign(early=lambda d: d["risk"] / 2)
+    risks = {"risk": {5: "early", 10: "risk"}}
+    whole = curve(data, risks=risks, horizon=[5, 10], by="site", censoring="x").to_frame()
+    part = curve(data[data["site"] == "late"], risks={"risk": "early"}, horizon=5, censoring="x")
+    rows = whole.query("horizon == 5 and group == 'late'").drop(columns="group")
+    assert_frame_equal(rows.reset_index(drop=True), part.to_frame())
+
+
+@pytest.mark.parametrize("censoring", ["site", "x + site"])
+def test_the_bootstrap_refits_the_weights_and_bands_are_wider(censoring):
+    result = curve(cohort(4000, 0.3), censoring=censoring)
+    drawn = result.bootstrap(300).bands()
+    assert_allclose(drawn.to_frame()["se"], result.to_frame()["se"], rtol=0.15)
+    banded = result.bands().compare("risk", "old").to_frame()
+    assert (banded["band_low"] < banded["ci_low"]).all()
+
+
+def test_positives_who_could_hardly_be_followed_are_sparse():
+    data = cohort(20_000, 1.2)
+    with pytest.warns(dca.DataWarning, match="under a 1% chance"):
+        result = curve(data, censoring="x", thresholds=[0.01, 0.25])
+    assert column(result, "risk", "n_positive")[1] > 500
+    assert column(result, "risk", "status")[1] == "sparse"
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (
+            {"censoring": "site", "horizon": 11},
+            "Nobody with site 'late' is followed to the horizon",
+        ),
+        ({"censoring": "leaves"}, "under a 1% chance|does not converge"),
+        ({"censoring": "sight"}, "no column 'sight'"),
+        ({"censoring": ["x"]}, "takes a formula"),
+        ({"censoring": "gaps"}, "missing value"),
+        ({"censoring": "x", "time": None, "horizon": None}, "binary outcome has no `censoring`"),
+    ],
+)
+def test_refusals(options, message):
+    data = cohort(2000, by_site=True).assign(gaps=lambda d: d["x"].mask(d.index < 3))
+    with pytest.raises(dca.InputError, match=message):
+        curve(data, **options)
+
+
+def test_follow_up_of_eight_people():
+    data = {"time": np.array([1.0, 2, 3, 4, 6, 7, 8, 9]), "event": [0, 1, 0, 0, 0, 1, 0, 0]}
+    data["risk"] = [0.6, 0.6, 0.6, 0.1, 0.6, 0.1, 0.1, 0.1]
+    result = curve(data, risks="risk", horizon=5, thresholds=0.5)
+    data["time"][:] = 0  # the result keeps its own copy
+    found = result.follow_up()
+    # Still followed: 7/8 at 1, then x 5/6, x 4/5 and x 3/4, which is 7/16 at 6.
+    expected = [[0, 0.5, 4, 1, 0.25, 6], [0.5, 1, 4, 2, 0.5, 6]]
+    assert_allclose(found.loc[:, "risk_from":"median_follow_up"].dropna(axis=1), expected)
