@@ -14,21 +14,27 @@ def impact_columns(
     treated, events = (panel.valued(1.0, cost).difference(a, b) for cost in (-1.0, 0.0))
     columns: Columns = {"threshold": panel.sample.thresholds}
 
-    def add(name: str, *values: Floats) -> None:
-        columns.update(zip([name, f"{name}_low", f"{name}_high"], values, strict=True))
-
+    limits = {}
     for name, estimate in [("extra_treated", treated), ("extra_events_flagged", events)]:
-        add(name, *per * np.array([estimate.value, *estimate.interval(critical_value(level))]))
-        columns[f"{name}_se"] = per * estimate.se
-    columns["assumed_risk_reduction"] = risk_reduction
-    prevented = risk_reduction * np.array([events.value, *events.interval(critical_value(level))])
-    add("events_prevented", *per * prevented)
-    # Where the interval reaches no benefit, no number of people is sure to be enough.
-    gains = prevented[0] > 0
-    with np.errstate(divide="ignore"):
-        screened = np.where(gains, 1 / np.maximum(prevented, 0), np.nan)
-    add("number_needed_to_screen", *screened[[0, 2, 1]])
-    columns["number_needed_to_treat"] = np.where(
-        treated.value > 0, treated.value * screened[0], np.nan
-    )
+        limits[name] = np.array([estimate.value, *estimate.interval(critical_value(level))])
+        columns |= _with_limits(name, per * limits[name]) | {f"{name}_se": per * estimate.se}
+    columns |= under_treatment(treated.value, limits["extra_events_flagged"], risk_reduction, per)
     return columns | {"per": per, "status": status(events.value, events.sparse)}
+
+
+def under_treatment(treated: Floats, events: Floats, risk_reduction: float, per: float) -> Columns:
+    """From the net changes per person. `events` has three rows: the estimate and its limits."""
+    prevented = risk_reduction * events
+    # Where the interval reaches no benefit, no number of people is sure to be enough.
+    with np.errstate(divide="ignore"):
+        screened = np.where(prevented[0] > 0, 1 / np.maximum(prevented, 0), np.nan)
+    return {
+        "assumed_risk_reduction": risk_reduction,
+        **_with_limits("events_prevented", per * prevented),
+        **_with_limits("number_needed_to_screen", screened[[0, 2, 1]]),
+        "number_needed_to_treat": np.where(treated > 0, treated * screened[0], np.nan),
+    }
+
+
+def _with_limits(name: str, values: Floats) -> Columns:
+    return dict(zip([name, f"{name}_low", f"{name}_high"], values, strict=True))

@@ -8,7 +8,7 @@ import numpy as np
 from dca_surv.curve.panel import Columns, Panel, interval_columns
 from dca_surv.estimate.accuracy import accuracy
 from dca_surv.estimate.binned import EVENT
-from dca_surv.estimate.compiled import Floats
+from dca_surv.estimate.compiled import Flags, Floats
 from dca_surv.estimate.net_benefit import gap, odds, ratio
 from dca_surv.estimate.normal_draws import expected_value_of_perfect_information
 from dca_surv.estimate.stratum import TREAT_ALL, TREAT_NONE
@@ -101,14 +101,18 @@ def evpi_columns(panel: Panel, seed: int) -> Columns:
 
 
 def range_columns(panel: Panel, settings: Settings) -> Columns:
-    estimate, thresholds = panel.curves, panel.sample.thresholds
+    return leading_runs(panel.curves.value, panel.curves.sparse, panel.sample.thresholds, settings)
+
+
+def leading_runs(values: Floats, sparse: Flags, thresholds: Floats, settings: Settings) -> Columns:
+    """Where each strategy has the highest of `values`, which are [strategy, threshold]."""
     simplest_first = np.array([TREAT_NONE, TREAT_ALL, *range(len(settings.risks))])
-    benefit = estimate.value[simplest_first]
+    benefit = values[simplest_first]
     highest = benefit.max(axis=0)
     leader = simplest_first[(gap(benefit, highest) == 0).argmax(axis=0)]
     names = np.array(settings.strategies, object)[leader]
     names[np.isnan(highest)] = None
-    states = status(highest, estimate.sparse[leader, np.arange(len(thresholds))])
+    states = status(highest, sparse[leader, np.arange(len(thresholds))])
     runs = [list(run) for _, run in groupby(range(len(names)), lambda k: (names[k], states[k]))]
     first, last = [run[0] for run in runs], [run[-1] for run in runs]
     return {
