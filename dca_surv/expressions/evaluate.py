@@ -17,7 +17,7 @@ from dca_surv.errors import InputError, warn
 from dca_surv.expressions.parse import Expression, Node
 from dca_surv.read.column import Column
 from dca_surv.read.dates import DateColumn, day_number, settle_order
-from dca_surv.read.faults import refuse_rows
+from dca_surv.read.faults import RowError, refuse_rows
 from dca_surv.read.labels import Labels, label_key
 from dca_surv.read.names import nearest
 from dca_surv.read.numbers import NUMBER
@@ -75,6 +75,8 @@ class Evaluation:
             return np.array(node.value) if isinstance(node.value, float) else node.value
         parts = [self._value(part) for part in node.parts]
         with np.errstate(all="ignore"):
+            if node.kind == "compare":
+                return _all(list(map(self._compared, node.value, parts, parts[1:])))
             return self._applied(node.kind, parts)
 
     def _applied(self, kind: str, parts: list[Value]) -> Value:
@@ -85,9 +87,6 @@ class Evaluation:
                 return 1 - _all([1 - self._truth(part) for part in parts])
             case "not":
                 return 1 - self._truth(parts[0])
-            case "==" | "!=":
-                equal = self._equal(*parts)
-                return equal if kind == "==" else 1 - equal
             case "in":
                 return self._among(parts[0], parts[1:])
             case "where":
@@ -99,9 +98,14 @@ class Evaluation:
             case "date":
                 return self._days(parts[0])
         numbers = map(self._numbers, parts)
-        if kind in _OF_TWO:
+        if kind == "**":
             return _of_two(kind, *numbers)
         return _OF_ONE[kind](*numbers) if kind in _OF_ONE else reduce(_OF_SEVERAL[kind], numbers)
+
+    def _compared(self, sign: str, one: Value, other: Value) -> Floats:
+        if sign in ("==", "!="):
+            return self._equal(one, other) if sign == "==" else 1 - self._equal(one, other)
+        return _of_two(sign, self._numbers(one), self._numbers(other))
 
     def _equal(self, one: Value, other: Value) -> Floats:
         if isinstance(one, str):
@@ -181,7 +185,12 @@ class Evaluation:
             )
         if not isinstance(value, Column):
             return np.array(np.nan) if value is None else value
-        return value.doubles
+        try:
+            return value.doubles
+        except RowError as error:
+            use = f"{self.expression.subject} uses it as a number; compare text with == 'text'."
+            error.args = (*error.args[:2], f"{use} {error.args[2]}")
+            raise
 
     def _truth(self, value: Value) -> Floats:
         numbers = self._numbers(value)

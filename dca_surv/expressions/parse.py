@@ -4,7 +4,7 @@ import ast
 import math
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from dca_surv.errors import InputError
@@ -42,7 +42,8 @@ _LANGUAGE = f"Use + - * / **, comparisons, and, or, not, in [...], and {', '.joi
 
 @dataclass(frozen=True)
 class Node:
-    """An operator or function and its `parts`; or "column" or "constant" and its `value`."""
+    """An operator or function and its `parts`. A "column" or a "constant" has a `value`, and so
+    has "compare": the signs between its parts."""
 
     kind: str
     parts: tuple["Node", ...] = ()
@@ -148,12 +149,8 @@ def _node(tree: ast.expr, leaves: dict[str, Node], depth: int) -> Node:
                 raise InputError('needs numbers or quoted text after in, as in x in ["a", "b"].')
             return test if isinstance(op, ast.In) else Node("not", (test,))
         case ast.Compare(left, ops, others) if all(type(op) in _OPERATORS for op in ops):
-            if len(ops) > 2:  # each inner operand is worked out twice
-                raise InputError("chains too many comparisons. Join them with and.")
-            if len(ops) == 2 and any(isinstance(n, ast.Compare) for n in ast.walk(others[0])):
-                raise InputError("nests comparisons in a chain of them. Join them with and.")
-            pairs = zip(ops, [left, *others], others, strict=False)
-            return Node("and", tuple(made(_OPERATORS[type(op)], *two) for op, *two in pairs))
+            signs = tuple(_OPERATORS[type(op)] for op in ops)
+            return replace(made("compare", left, *others), value=signs)
         case ast.Call(ast.Name(id=name), arguments, []):
             return made(_function(leaves[name].value, len(arguments)), *arguments)
     raise InputError(f"has something that expressions cannot do. {_LANGUAGE}")

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from datetime import date
+from functools import lru_cache
 from math import nan
 
 import numpy as np
@@ -103,8 +104,10 @@ class DateColumn:
 
     def _refuse_half_converted(self) -> None:
         # A spreadsheet set to the other order swaps what it can and leaves the rest as text.
-        iso_days = [int(text[8:]) for text in self.texts if re.fullmatch(r"\d{4}-\d\d-\d\d", text)]
         as_written = sum(bool(_SPELLINGS[1].fullmatch(text)) for text in self.texts)
+        if not as_written:
+            return
+        iso_days = [int(text[8:]) for text in self.texts if re.fullmatch(r"\d{4}-\d\d-\d\d", text)]
         unconvertible = max(self.only(True).sum(), self.only(False).sum())
         enough = min(len(iso_days), as_written) >= _ENOUGH_TO_TELL
         if enough and max(iso_days) <= 12 and as_written == unconvertible:
@@ -187,6 +190,7 @@ def _order_shown(columns: Iterable[DateColumn]) -> bool | None:
     return next(iter(shown), None)
 
 
+@lru_cache(1 << 16)  # the columns of a table share most of their dates
 def _both_readings(text: str) -> tuple[float, float]:
     for spelling in _SPELLINGS:
         if match := spelling.fullmatch(text):

@@ -21,13 +21,14 @@ from dca_surv.read.column import Column
 from dca_surv.read.header import FILLER, ROWS_SAMPLED, find_header, find_separator
 from dca_surv.read.names import only_part
 from dca_surv.read.numbers import NUMBER, DecimalMarks
-from dca_surv.read.strings import MISSING_WORDS, matches
+from dca_surv.read.strings import MISSING_WORDS, first_bytes, matches
 
 _ARROW_CODECS = {".gz": "gzip", ".bgz": "gzip", ".zst": "zstd", ".bz2": "bz2"}
 COMPRESSIONS = (*_ARROW_CODECS, ".xz", ".zip")
 _BLOCK_BYTES = 2 << 20
 _HEAD_BYTES = 4 << 20
 _ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "cp1252", "utf-16", "utf-16-le", "utf-16-be"]
+_MAY_START_A_BLANK = np.isin(np.arange(256), list(FILLER.encode()))
 _QUOTED = "\x01"
 _NOT_TEXT = (
     "It is not UTF-8, UTF-16 or Windows text. If it is compressed or in another format, give it "
@@ -238,9 +239,8 @@ def _is_aligned(lines: list[str]) -> bool:
 
 def _is_blank(table: pa.Table) -> NDArray[np.bool_]:
     """Which rows have nothing in any column."""
-    blank = np.ones(len(table), dtype=bool)
+    blank = _MAY_START_A_BLANK.take(first_bytes(table.column(0)))  # far quicker than the search
     for column in table.columns:
-        blank[blank] = ~matches(column.filter(blank), f"[^{FILLER}]")
-        if not blank.any():
-            break
+        if blank.any():
+            blank[blank] = ~matches(column.filter(blank), f"[^{FILLER}]")
     return blank

@@ -82,6 +82,16 @@ def is_ascii(text: Text) -> bool:
     return all(store.isascii() for store in stored_bytes(text))
 
 
+def first_bytes(text: Text) -> NDArray[np.uint8]:
+    """The first byte of each value, or 0 if it has none."""
+    values = text.chunk(0) if text.num_chunks == 1 else text.combine_chunks()
+    _, offsets, store = values.buffers()
+    if not store:
+        return np.zeros(len(values), np.uint8)
+    ends = np.frombuffer(offsets, np.int32, len(values) + 1, 4 * values.offset)
+    return np.frombuffer(store, np.uint8).take(ends[:-1], mode="clip") * (ends[1:] > ends[:-1])
+
+
 def stored_bytes(text: Text) -> Iterator[bytes]:
     """The bytes of the values, end to end."""
     for chunk in text.chunks:

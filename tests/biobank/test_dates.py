@@ -88,3 +88,31 @@ def test_a_time_zone_does_not_move_the_day():
 def test_what_is_no_date_is_refused(build, onset, message):
     with pytest.raises(InputError, match=message):
         build(f"a,13/01/2008,{onset}")
+
+
+def test_other_words_for_no_date(build, fates):
+    rows = ["a,2008-01-01,Date is unknown,1", "b,2008-01-01,-,0", "c,2008-01-01,-,-"]
+    found = fates(build(*rows, columns="flag", event={"onset": "flag"}))
+    assert found == {
+        "a": "Date unknown",
+        "b": (12, 0),
+        "c": "Excluded control (event flag missing)",
+    }
+
+
+@pytest.mark.parametrize(
+    "zone", ["Europe/London", "Europe/Helsinki", "Asia/Kolkata", "America/Lima"]
+)
+@pytest.mark.parametrize("as_text", [False, True])
+def test_local_midnight_saved_as_utc_keeps_its_day(zone, as_text):
+    onset = pd.to_datetime(["2010-01-11", "2010-06-01", None]).tz_localize(zone).tz_convert("UTC")
+    onset = onset.strftime("%Y-%m-%dT%H:%M:%SZ") if as_text else onset
+    extract = {"id": [1, 2, 3], "entry": ["2010-01-01"] * 3, "onset": onset}
+    end = "2011-01-01"
+    cohort = build_cohort(extract, id="id", baseline="entry", event="onset", end_of_follow_up=end)
+    assert days_followed(cohort) == [10, 151, 365]
+
+
+def test_a_true_time_late_in_the_day_is_not_moved(build):
+    rows = ["a,2010-01-01,2010-01-02T23:00:00Z", "b,2010-01-01,2010-01-02T09:00:00Z"]
+    assert days_followed(build(*rows)) == [1, 1]

@@ -159,3 +159,54 @@ def test_a_withdrawal_that_cannot_be_read_is_not_passed_over(build, save, line):
 def test_a_list_that_matches_nobody_is_pointed_out(build):
     with pytest.warns(DataWarning, match="None of the 1 withdrawn IDs"):
         build(*PEOPLE, withdrawn=[55])
+
+
+@pytest.mark.parametrize(
+    ("ours", "listed", "message"),
+    [
+        ("00123", "123", "leading zeros"),
+        ("123456789012", "1.23457E+11", "rounded"),
+        ("123456789012", "123457000000", "rounded"),
+        ("1234567890123456", "1234567890123450", "rounded"),
+    ],
+)
+def test_a_damaged_withdrawal_list_is_refused(build, save, ours, listed, message):
+    with pytest.raises(InputError, match=message):
+        build(*PEOPLE, f"{ours},2008-01-01,", withdrawn=save("7", listed, name="withdrawn.csv"))
+
+
+@pytest.mark.parametrize(
+    ("lines", "options", "expected"),
+    [
+        (["id,prs,ldpred,prs_avg", "7,1,2,3"], {"score_names": "prs"}, {"prs": 1}),
+        (["id,prs,ldpred,prs_avg", "7,1,2,3"], {}, {"prs": 1, "ldpred": 2, "prs_avg": 3}),
+        (["FID IID In_Regression PRS", "7 7 Yes 0.5"], {}, {"PRS": 0.5}),
+        (["IID prs age PC1", "7 0.5 NA 0.1"], {}, {"prs": 0.5}),
+        (["IID prs ldl", "7 0.5 NA"], {}, {"prs": 0.5, "ldl": np.nan}),
+        (["sampleset,accession,sample_id,score,score_avg", "a,PGS1,7,4,2"], {}, {"PGS1": 4}),
+        (
+            ["sampleset,accession,sample_id,score,score_avg", "a,PGS1,7,4,2", "a,PGS2,7,6,3"],
+            {"score_names": "PGS2", "score_value": "AVG"},
+            {"PGS2": 3},
+        ),
+    ],
+)
+def test_only_scores_are_scores(build, save, lines, options, expected):
+    (person,) = build(*PEOPLE, scores=save(*lines, name="s.txt"), **options).data.to_dict("records")
+    assert dict(list(person.items())[3:]) == pytest.approx(expected, nan_ok=True)
+
+
+def test_files_are_named_and_chromosomes_summed(build, save):
+    def plink(name, value, column="SCORE1_SUM"):
+        return save(f"#IID ALLELE_CT {column}", f"7 10 {value}", name=name)
+
+    one, two, mean = plink("1.sscore", 1), plink("2.sscore", 2), plink("3.sscore", 4, "SCORE1_AVG")
+    cohort = build(*PEOPLE, scores={"cad": [one, two], "ldl": mean})
+    assert scores_of(cohort) == {"cad": {"7": 3}, "ldl": {"7": 4}}
+    for scores, message in [
+        ([one, two], "name the files"),
+        ({"cad": [one, mean]}, "Only sums can be added"),
+        ({"cad": [one, one]}, "different files"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            build(*PEOPLE, scores=scores)
