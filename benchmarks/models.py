@@ -1,6 +1,6 @@
-"""Time and memory of `predict_risk`, `cross_fit` and `calibration`, on simulated cohorts.
+"""Time and memory of `predict_risk` on other libraries' models, on simulated cohorts.
 
-python benchmarks/models.py [predict] [cross_fit] [calibration] [--people N] [--whole-days]
+python benchmarks/models.py [--people N] [--whole-days]
 """
 
 import argparse
@@ -10,22 +10,19 @@ from functools import partial
 import numpy as np
 from lifelines import CoxPHFitter
 from measure import seconds
-from sklearn.model_selection import StratifiedKFold
 from sksurv.linear_model import CoxPHSurvivalAnalysis
 from sksurv.util import Surv
 
 import dca_surv as dca
 
 HORIZON = 10
-OUTCOME = {"event": "event", "time": "time", "horizon": HORIZON}
-CLINICAL = ["age", "male", "sbp", "smoker"]
-MODELS = {"clinical": CLINICAL, "polygenic": [*CLINICAL, "prs"]}
+COLUMNS = ["age", "male", "sbp", "smoker", "prs"]
 # The libraries' own routes hold people x training times: 800 MB for one copy at these sizes.
 TRAINING_PEOPLE = PEOPLE_FOR_WHOLE_CURVES = 10_000
 
 
-def cohort(people, whole_days, seed=0, deaths=0.0):
-    data = dca.simulate_cohort(people, deaths=deaths, seed=seed)
+def cohort(people, whole_days, seed=0):
+    data = dca.simulate_cohort(people, deaths=0, seed=seed)
     if whole_days:
         data["time"] = np.ceil(data["time"] * 365.25) / 365.25
     return data.assign(male=(data["sex"] == "male") * 1.0)
@@ -40,7 +37,7 @@ def peak_megabytes(work):
 
 
 def predict(people, whole_days):
-    columns = MODELS["polygenic"]
+    columns = COLUMNS
     training = cohort(TRAINING_PEOPLE, whole_days, seed=1)
     everyone = cohort(people, whole_days)[columns]
     some = everyone[:PEOPLE_FOR_WHOLE_CURVES]
@@ -76,37 +73,9 @@ def predict(people, whole_days):
         )
 
 
-def cross_fit(people, whole_days):
-    data = cohort(people, whole_days)
-    formulas = {label: " + ".join(columns) for label, columns in MODELS.items()}
-
-    def plain_loop():
-        for training, _ in StratifiedKFold(5, shuffle=True, random_state=0).split(data, data.event):
-            for columns in MODELS.values():
-                CoxPHFitter().fit(data[[*columns, "time", "event"]].iloc[training], "time", "event")
-
-    ours, theirs = seconds(partial(dca.cross_fit, data, formulas, **OUTCOME)), seconds(plain_loop)
-    print(
-        f"cross_fit, 2 models, 5 folds, {people:,} people: {ours:.1f} s; "
-        f"the ten lifelines fits alone {theirs:.1f} s (ratio {ours / theirs:.2f})"
-    )
-    data = cohort(people, whole_days, deaths=0.05)
-    competing = seconds(partial(dca.cross_fit, data, formulas, competing=2, **OUTCOME))
-    print(f"cross_fit with competing deaths (twenty fits): {competing:.1f} s")
-
-
-def calibration(people, whole_days):
-    data = cohort(people, whole_days, deaths=0.05)
-    work = partial(dca.calibration, data, list(MODELS), competing=2, **OUTCOME)
-    print(f"calibration, 2 models, {people:,} people: {1000 * seconds(work, 5):.0f} ms")
-
-
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (predict, cross_fit, calibration)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; all by default")
     parser.add_argument("--people", type=int, default=500_000)
     parser.add_argument("--whole-days", action="store_true", help="round times up to whole days")
     arguments = parser.parse_args()
-    for name in arguments.parts or parts:
-        parts[name](arguments.people, arguments.whole_days)
+    predict(arguments.people, arguments.whole_days)

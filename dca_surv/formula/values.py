@@ -14,7 +14,8 @@ from dca_surv.read.faults import refuse_rows
 from dca_surv.read.labels import meaning_of
 from dca_surv.read.names import quoted_few
 
-MOST_LEVELS = 100
+_MOST_LEVELS = 100
+_LARGEST = 1e30  # so that products and their squares stay finite
 
 
 def is_category(factor: Factor, column: Column) -> bool:
@@ -43,10 +44,10 @@ def is_category(factor: Factor, column: Column) -> bool:
 
 def codes_and_levels(column: Column, kept: Flags | None) -> tuple[Integers, Sequence[str]]:
     labels = column.labels(kept)
-    if len(labels.levels) > MOST_LEVELS:
+    if len(labels.levels) > _MOST_LEVELS:
         raise InputError(
             f"Column {column.name!r} has {len(labels.levels):,} categories, and the limit is "
-            f"{MOST_LEVELS}. Merge them, or use the column as a number.",
+            f"{_MOST_LEVELS}. Merge them, or use the column as a number.",
             column=column.name,
         )
     return labels.codes if kept is None else labels.codes[kept], tuple(map(str, labels.levels))
@@ -68,7 +69,8 @@ def codes_among(column: Column, levels: Sequence[str]) -> Integers:
 
 def numbers(factor: Factor, column: Column, kept: Flags | None) -> Floats:
     values: Floats = column.numbers.astype(float, copy=False)
-    refuse_rows(np.isinf(values), column.name, "has an infinite value", "Correct those rows.")
+    fault = "has an infinite or enormous value"
+    refuse_rows(np.abs(values) > _LARGEST, column.name, fault, "Correct or rescale those rows.")
     for name in factor.pointwise:
         known = ~np.isnan(values)
         with np.errstate(all="ignore"):

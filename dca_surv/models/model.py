@@ -159,7 +159,7 @@ class Model(Printable):
                 else f"{value:.2e}"
             )
 
-        frame = self.coefficients().query("term != 'intercept'")
+        frame = self.coefficients()[1 if self._stored.intercept else 0 :]
         limits = zip(frame["ci_low"], frame["ci_high"], strict=True)
         cells = {name.capitalize(): frame[name] for name in ("cause", "term") if name in frame} | {
             self._ratio.replace("_", " ").capitalize(): map(shown, frame[self._ratio]),

@@ -11,7 +11,7 @@ from dca_surv.errors import InputError, warn
 from dca_surv.estimate.compiled import Flags, Floats
 from dca_surv.estimate.incidence import competing_by_slice, incidence, ratio
 from dca_surv.estimate.logistic import probability
-from dca_surv.estimate.newton import Fit, centre
+from dca_surv.estimate.newton import centre
 from dca_surv.formula.design import Design
 from dca_surv.models.estimators import Estimator
 from dca_surv.models.folds import Indexes, Splitting, copies_of
@@ -73,8 +73,10 @@ def _one_copy(
     }
     own = [label for label, recipe in recipes.items() if recipe.estimator is None]
     work = partial(_regression_risks, designs, outcomes, splits, horizon)
+    # Two causes share a matrix and have a thread each, which takes less memory than two models.
+    rows = 0 if outcomes.competing.any() else len(people)
     results = list(
-        zip(own, track(in_threads(work, own, len(people)), "Cross-fitting", len(own)), strict=True)
+        zip(own, track(in_threads(work, own, rows), "Cross-fitting", len(own)), strict=True)
     )
     for label in [label for label in recipes if label not in own]:
         estimator = Estimator(label, recipes[label], outcomes, horizon, splitting.seed)
@@ -84,7 +86,8 @@ def _one_copy(
 
 def _design(design: Design, splits: list[tuple[Flags, Flags]]) -> Design:
     """Refuse a category about which a fold's model could know nothing."""
-    design.predictors(design.learn(splits[0][0]))  # refuses too many
+    if design.levels:
+        design.predictors(design.learn(splits[0][0]))  # refuses too many
     for factor, levels in design.levels.items():
         codes = design.values[factor] + 1
         for training, _ in splits:
@@ -109,25 +112,27 @@ def _regression_risks(
     """Held-out people stay in the matrix with a weight of 0, so that folds can share it."""
     design, risk, doubt = designs[label], np.empty(len(outcomes.event)), None
     last, regressions, matrix = None, None, None
-    fits: list[Fit] = []
+    starts: list[Floats | None] = [None, None]
     for training, held_out in splits:
         constants = design.learn(training)
         if constants != last or matrix is None or regressions is None:
             last, matrix = constants, None  # never two at once
             matrix = design.matrix(constants, intercept=horizon is None)
             centre(matrix[horizon is None :])
+            columns = [predictor.columns for predictor in design.predictors(constants)]
             stratum, strata = strata_of(design, constants)
             if regressions is None or stratum is not None:
                 regressions = Regressions(outcomes, stratum)
         regressions.check_strata(training, horizon or 0, strata)
-        fits = regressions.fit(matrix, training, near=fits)
-        columns = [predictor.columns for predictor in design.predictors(constants)]
+        fits = regressions.fit(matrix, training, starts)
+        starts[: len(fits)] = [None if fit.penalty.any() else fit.coefficients for fit in fits]
         if columns and not fits[0].used[horizon is None :].any():
             raise InputError(
                 f"The columns of {str(design.formula)!r} are constant in a fold. Use others."
             )
         doubt = shrunk(fits, columns, f"Model {label!r}") or doubt
         linear = [fit.linear for fit in fits]
+        del fits  # each holds several arrays of everyone
         if horizon is None:
             risk[held_out] = probability(linear[0][held_out])
             continue

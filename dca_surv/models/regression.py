@@ -80,8 +80,10 @@ class Regressions:
             self.causes += [outcomes.competing] if outcomes.competing.any() else []
             self.steps = [Steps.of(outcomes.time, cause, stratum) for cause in self.causes]
 
-    def fit(self, matrix: Floats, training: Flags, near: Sequence[Fit] = ()) -> list[Fit]:
-        """One fit for each cause. Fits that are `near` only save time."""
+    def fit(
+        self, matrix: Floats, training: Flags, starts: Sequence[Floats | None] = (None, None)
+    ) -> list[Fit]:
+        """One fit for each cause. Coefficients to start from only save time."""
 
         def one(cause: int) -> Fit:
             happened, weight = self.causes[cause] & training, self.outcomes.weight * training
@@ -89,9 +91,8 @@ class Regressions:
                 weight /= weight[happened].mean()
             enough = not cause or np.count_nonzero(happened) >= FEWEST_COMPETING_EVENTS
             rows = matrix if enough else matrix[:0]
-            start = None
-            if near and len(near[cause].used) == len(rows) and not near[cause].penalty.any():
-                start = near[cause].coefficients
+            start = starts[cause]
+            start = start if start is not None and len(start) == len(rows) else None
             if self.steps:
                 return RiskSets(self.steps[cause], weight).fit(rows, start)
             return maximise(partial(Logistic, happened, weight), rows, training, start)

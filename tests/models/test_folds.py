@@ -17,6 +17,18 @@ def cohort(cohort):
     return cohort.assign(half=cohort.index % 2, family=cohort.index // 3)
 
 
+def test_a_coarse_predictor_keeps_its_auc_through_a_file(tmp_path):
+    gaps = []
+    for seed in range(20):
+        rng = np.random.default_rng(seed)
+        x = rng.random(750) < 0.3
+        data = pd.DataFrame({"x": x * 1.0, "y": rng.logistic(size=750) < 0.7 * x - 1.5})
+        data.assign(**dca.cross_fit(data, {"m": "x"}, event="y")).to_csv(tmp_path / "risks.csv")
+        auc = dca.calibration(tmp_path / "risks.csv", "m", "y").to_frame()["auc"][0]
+        gaps.append(auc - (1 + x[data.y].mean() - x[~data.y].mean()) / 2)
+    assert abs(np.mean(gaps)) < 0.005  # pooling the folds loses 0.02
+
+
 def test_a_column_seen_only_in_the_held_out_fold_moves_no_risk(cohort):
     for half in (0, 1):  # whichever fold is fitted first
         cohort["x"] = (cohort.half == half) * (cohort.cad + cohort.sbp / 20)

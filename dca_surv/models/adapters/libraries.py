@@ -57,8 +57,8 @@ def refuse_other_libraries(model: Any) -> None:
         )
     elif isinstance(model, type) or not hasattr(model, "get_params"):
         advice = (
-            "is not a model. Pass one from `fit_model`, or an estimator object from lifelines, "
-            "scikit-survival or scikit-learn"
+            "cannot be read. Pass a model from `fit_model`, or an estimator object from lifelines, "
+            "scikit-survival or scikit-learn. Or put its own risks in a column"
         )
     else:
         return require("sklearn")

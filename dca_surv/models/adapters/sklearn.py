@@ -82,7 +82,9 @@ def _survival_problem(model: Any) -> str | None:
 
 
 def _classifier_problem(model: Any) -> str | None:
-    if not hasattr(model, "predict_proba"):
+    # Until it is fitted, a stack does not show that its default last step has probabilities.
+    is_plain_stack = isinstance(model, StackingClassifier) and model.final_estimator is None
+    if not (is_plain_stack or hasattr(model, "predict_proba")):
         return (
             "gives no probabilities. Use a classifier with predict_proba, or wrap it in "
             "CalibratedClassifierCV"
