@@ -106,9 +106,12 @@ class Estimator:
         weight = (
             outcomes.weight[who] / outcomes.weight[who].mean() if outcomes.is_weighted else None
         )
-        fit = _fit_lifelines if dispatch.is_lifelines(self.recipe.estimator) else _fit_sklearn
+        estimator, frame = self.recipe.estimator, training.frame
         try:
-            return fit(self.recipe.estimator, training.frame, happened, time, weight, self.seed)
+            if dispatch.is_lifelines(estimator):
+                outcome = {"__time": time, "__event": happened}
+                return _fit_lifelines(estimator, frame.assign(**outcome), weight)
+            return _fit_sklearn(estimator, frame, happened, time, weight, self.seed)
         except InputError:
             raise
         except libraries.FAILURES as error:  # its text may quote a participant
@@ -213,16 +216,7 @@ def _fit_sklearn(
     return model
 
 
-def _fit_lifelines(
-    estimator: Any,
-    predictors: pd.DataFrame,
-    happened: Flags,
-    time: Floats | None,
-    weight: Floats | None,
-    seed: int,
-) -> Any:
-    weights = {} if weight is None else {"__weight": weight}
-    frame = predictors.assign(**{"__time": time, "__event": happened}, **weights)
-    return deepcopy(estimator).fit(
-        frame, "__time", "__event", weights_col=next(iter(weights), None)
-    )
+def _fit_lifelines(estimator: Any, frame: pd.DataFrame, weight: Floats | None) -> Any:
+    weights = None if weight is None else "__weight"
+    frame = frame if weight is None else frame.assign(__weight=weight)
+    return deepcopy(estimator).fit(frame, "__time", "__event", weights_col=weights)

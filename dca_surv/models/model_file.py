@@ -114,9 +114,11 @@ def read_stored(path: Path) -> Stored:
             f"Cannot read it: {error.strerror}. Pass a fitted model, or the path of one's file."
         ) from None
     except (ValueError, RecursionError):
-        written = {}
+        raise InputError(
+            "It is not a model's file, for it is not valid TOML in UTF-8. Save the model again."
+        ) from None
     if type(stated := written.pop(_KEY, None)) is not int:
-        raise InputError("It is not a model's file. Pass one that `save` wrote, as UTF-8 text.")
+        raise InputError("It is not a model's file. Pass one that `save` wrote.")
     if stated != FORMAT:
         raise InputError(
             f"It has format {stated}, and this release reads format {FORMAT}. Upgrade dca_surv."
