@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from dca_surv.errors import DataWarning, collected_warnings, warn
+from dca_surv.errors import DataWarning, InputError, collected_warnings, warn
 from dca_surv.estimate.binned import CENSORED, EVENT
 from dca_surv.people.censoring import Censoring, with_censoring
 from dca_surv.people.gate import People, read_people
@@ -98,8 +98,9 @@ class Calibration(Printable):
         return plot_calibration(*frames, ax, thresholds=thresholds, at=at)
 
     def _frame(self, name: str) -> pd.DataFrame:
-        frames = [panel.frames[name].assign(**panel.labels) for panel in self._panels]
-        return pd.concat([each for each in frames if len(each)] or frames[:1], ignore_index=True)
+        frames = [p.frames[name].assign(**p.labels) for p in self._panels if name in p.frames]
+        frame = pd.concat([each for each in frames if len(each)] or frames[:1], ignore_index=True)
+        return frame[sorted(frame, key=self._panels[0].labels.__contains__)]  # the labels last
 
     def _notes(self, models: Iterable[str]) -> tuple[str, ...]:
         notes = [self.censoring.note]
@@ -185,6 +186,8 @@ def calibration(
             for each in settings.horizons or (None,)
             for group, copies in parts.items()
         )
+    if not any("groups" in panel.frames for panel in panels):
+        raise InputError("`prevalence` needs cases and controls, and no group of `by` has both.")
     folded = tuple(m for m, columns in settings.risks.items() if folds.columns.keys() & columns)
     counts = people.n, people.n_dropped
     return Calibration(settings, risk_groups, *counts, followed, folded, tuple(warnings), panels)

@@ -58,7 +58,8 @@ def positions(first: str, second: str, models: Sequence[str]) -> tuple[int, int]
 def difference_frame(panels: Sequence[Panel], a: int, b: int) -> pd.DataFrame:
     frames = []
     for panel in panels:
-        value, se, low, high = panel.differences[min(a, b), max(a, b)].T
+        unknown = np.full((len(PAIRED), 4), np.nan)
+        value, se, low, high = panel.differences.get((min(a, b), max(a, b)), unknown).T
         if a > b:
             value, low, high = 0 - np.array([value, high, low])  # a plain minus would give -0.0
         columns = {"measure": PAIRED, "difference": value, "se": se, "ci_low": low, "ci_high": high}

@@ -7,7 +7,9 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
+from dca_surv.estimate.binned import EVENT
 from dca_surv.estimate.compiled import Floats
+from dca_surv.estimate.population import Population
 from dca_surv.people.gate import People
 from dca_surv.performance import summary, tables
 from dca_surv.performance.folds import Folds
@@ -30,11 +32,21 @@ class Panel:
         labels: Its `horizon` and `group`, where they apply.
         frames: The summary, groups, distribution and smooth curve of every model.
         differences: For two models' positions in order, `summary.differences`.
+
+    A group that stands for nobody has only a summary, of its counts.
     """
 
     labels: dict[str, Hashable]
     frames: dict[str, pd.DataFrame]
     differences: dict[tuple[int, int], Floats]
+
+
+def _stands_for_anyone(people: People, settings: Settings) -> bool:
+    """A group needs some weight, and to be given a prevalence both cases and controls."""
+    if people.weight is None and settings.prevalence is None:
+        return True
+    weights = np.bincount(people.status == EVENT, people.weight, 2)
+    return bool(weights.any() if settings.prevalence is None else weights.all())
 
 
 def build_panel(
@@ -46,6 +58,12 @@ def build_panel(
     risk_groups: int,
 ) -> Panel:
     """`people` are the imputed copies of the group."""
+    labels = {"horizon": horizon, "group": group}
+    labels = {name: label for name, label in labels.items() if label is not None}
+    if not all(_stands_for_anyone(each, settings) for each in people):
+        case = Population(people[0].status, people[0].time, None, horizon, None).case
+        counts = {"model": list(settings.risks), "n": len(case), "events": case.sum()}
+        return Panel(labels, {"summary": pd.DataFrame(counts)}, {})
     copies = [each.at(horizon, settings, group) for each in people]
     pseudo = list(map(outcomes, copies))
     models, size, level = range(len(settings.risks)), len(people[0]), settings.level
@@ -84,8 +102,6 @@ def build_panel(
         pairs,
         size,
     )
-    labels = {"horizon": horizon, "group": group}
-    labels = {name: label for name, label in labels.items() if label is not None}
     joined = {
         name: pd.concat(each, keys=list(settings.risks), names=["model", None]).reset_index("model")
         for name, each in zip(_FRAMES, zip(*frames, strict=True), strict=True)

@@ -154,6 +154,19 @@ def test_each_group_is_analysed_as_if_alone(cohort, options):
     assert_allclose(paired.se, alone.compare(*MODELS).to_frame().se)
 
 
+@pytest.mark.parametrize("options", [{"weights": "w"}, {"prevalence": {"a": 0.1, "b": 0.1}}])
+def test_a_group_that_stands_for_nobody_keeps_only_its_counts(cohort, options):
+    first = (cohort.index < 30) & (cohort.event == 0)
+    data = cohort.assign(site=np.where(first, "a", "b"), w=~first)
+    result = dca.calibration(data, MODELS, by="site", **BINARY, **options)
+    frame = result.to_frame()
+    assert (frame.n[0], frame.events[0], frame.columns[-1]) == (first.sum(), 0, "group")
+    assert frame.auc.isna().tolist() == [True, True, False, False]
+    assert set(result.groups().group) == {"b"}
+    assert result.compare(*MODELS).to_frame().se.isna().sum() == 3
+    assert "not estimable" in str(result)
+
+
 def test_a_comparison_is_antisymmetric_and_zero_for_the_same_ranking(cohort):
     cohort["halved"] = cohort.clinical / 2
     result = dca.calibration(cohort, [*MODELS, "halved"], **TIMED)
