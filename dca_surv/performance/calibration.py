@@ -38,8 +38,8 @@ class Calibration(Printable):
         n: People analysed.
         n_dropped: People left out by `missing="drop"`.
         censoring: Whether, and by what, the result is weighted for censoring.
-        within_folds: The cross-fitted models, whose AUC, C-index and slope compare people only
-            within a fold.
+        within_folds: The cross-fitted models, whose AUC and C-index compare people only within a
+            fold.
         warnings: Those raised on the way.
 
     >>> import dca_surv as dca
@@ -108,7 +108,7 @@ class Calibration(Printable):
             notes.append("The C-index is weighted too, so it is not Harrell's.")
         if folded := [model for model in models if model in self.within_folds]:
             notes.append(
-                f"Cross-fitted: {quoted_few(folded)}. AUC, C-index and slope compare people only "
+                f"Cross-fitted: {quoted_few(folded)}. AUC and C-index compare people only "
                 "within a fold."
             )
         return tuple(notes)
@@ -148,7 +148,7 @@ def calibration(
 
     Observed risks come from `decision_curve`'s own estimator, and a competing event counts as no
     event. Intervals take the risks as given. Where a risk column has its folds beside it, as from
-    `cross_fit`, the AUC, C-index and slope compare people only within a fold.
+    `cross_fit`, the AUC and C-index compare people only within a fold.
 
     Args:
         risk_groups: How many groups of about equal weight to form, up to 100. Equal risks share

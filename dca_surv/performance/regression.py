@@ -1,13 +1,13 @@
 """Regression of the outcome on the risk's own scale: calibration intercept, slope and curve."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from dca_surv.estimate.compiled import Floats, Integers
+from dca_surv.estimate.compiled import Floats
 from dca_surv.estimate.influence import Measure
 from dca_surv.estimate.population import Population
 from dca_surv.performance.accuracy import unknown
@@ -18,7 +18,7 @@ Basis: TypeAlias = Callable[[Floats], list[Floats]]
 _MOST_PASSES = 100
 _SETTLED = 1e-5  # the error that a Newton step of this size leaves is about its square
 _FLAT = 1e-12
-_BINS_PER_UNIT, _WIDEST_BINNED = 1024, 16
+_BINS, _WIDEST_BINNED = 32_768, 16
 _BLOCK = 16_384
 
 
@@ -29,38 +29,26 @@ def blocks(count: int) -> Iterator[slice]:
 
 @dataclass(frozen=True)
 class _Rows:
-    """People, or bins of them. Each stratum has its own intercept."""
+    """People, or bins of them."""
 
     x: Floats
     outcome: Floats
     weight: Floats
-    stratum: Integers
-    strata: int
 
     @cached_property
     def binned(self) -> "_Rows":
         """So fine that their fit is one Newton step from the people's."""
-        sums = np.zeros((3, (2 * _WIDEST_BINNED * _BINS_PER_UNIT + 1) * self.strata))
-        if len(self.x) < sums.shape[1]:
+        if len(self.x) < _BINS:
             return self
+        sums = np.zeros((3, _BINS + 1))
         for block in blocks(len(self.x)):
             x, weight = self.x[block], self.weight[block]
-            place = (x.clip(-_WIDEST_BINNED, _WIDEST_BINNED) + _WIDEST_BINNED) * _BINS_PER_UNIT
-            cell = place.astype(np.intp) * self.strata + self.stratum[block]
+            cell = (((x / _WIDEST_BINNED).clip(-1, 1) + 1) * (_BINS / 2)).astype(np.intp)
             amounts = weight, weight * x, weight * self.outcome[block]
             for total, amount in zip(sums, amounts, strict=True):
                 np.add.at(total, cell, amount)
-        used = np.flatnonzero(sums[0])
-        weight, x, outcome = sums[:, used]
-        return _Rows(x / weight, outcome / weight, weight, used % self.strata, self.strata)
-
-    @cached_property
-    def risks(self) -> Floats:
-        """By stratum; 0 if it is empty."""
-        bins = self.binned
-        total = np.bincount(bins.stratum, bins.weight, self.strata)
-        events = np.bincount(bins.stratum, bins.weight * bins.outcome, self.strata)
-        return events / np.where(total > 0, total, 1)
+        weight, x, outcome = sums[:, sums[0] > 0]
+        return _Rows(x / weight, outcome / weight, weight)
 
 
 class _Totals(NamedTuple):
@@ -72,19 +60,18 @@ class _Totals(NamedTuple):
 
 @dataclass(frozen=True)
 class _Model:
-    """The coefficients are the intercepts and then those of `basis`. `offset` times x is added."""
+    """The coefficients are the intercept and then those of `basis`. `offset` times x is added."""
 
     link: Link
     basis: Basis
     offset: float
 
-    def design(self, rows: _Rows, block: slice) -> Floats:
-        member = rows.stratum[block] == np.arange(rows.strata)[:, None]
-        return np.array([*member, *self.basis(rows.x[block])], float)
+    def design(self, x: Floats) -> Floats:
+        return np.array([np.ones(len(x)), *self.basis(x)])
 
     def walk(self, rows: _Rows, coefficients: Floats) -> Iterator[tuple[slice, Floats, Terms]]:
         for block in blocks(len(rows.x)):
-            design = self.design(rows, block)
+            design = self.design(rows.x[block])
             linear = coefficients @ design + self.offset * rows.x[block]
             yield block, design, self.link.terms(linear, rows.outcome[block])
 
@@ -116,26 +103,25 @@ class _Model:
                 share /= 2
         return None
 
-    def fit(self, people: _Rows, first: int = 0) -> list[Measure] | None:
-        """The coefficients from the `first` on; None if the best are not finite."""
-        if not ((people.risks > 0) & (people.risks < 1)).all():
-            return None
+    def fit(self, people: _Rows) -> list[Measure] | None:
+        """None if the best coefficients are not finite."""
         bins = people.binned
-        shares = bins.weight / bins.weight.sum()
-        designs = ((self.design(bins, block), shares[block]) for block in blocks(len(shares)))
-        spread = np.sum([design * share @ design.T for design, share in designs], axis=0)
-        start = np.zeros(len(spread))
-        start[: people.strata] = self.link.apply(people.risks) - self.offset * (shares @ bins.x)
+        shares = bins.weight / (bins.weight.sum() or np.nan)
+        if not 0 < (risk := np.array(shares @ bins.outcome)) < 1:
+            return None
+        design = self.design(bins.x)
+        spread, start = design * shares @ design.T, np.zeros(len(design))
+        start[0] = self.link.apply(risk) - self.offset * (shares @ bins.x)
         best = self.minimise(bins, start, spread)
         if best and bins is not people:
             best = self.minimise(people, best[0], spread)
         if best is None:
             return None
-        inverse = np.linalg.inv(best[1])[first:]
+        inverse = np.linalg.inv(best[1])
         derivatives = np.empty((len(inverse), len(people.x)))
         for block, design, terms in self.walk(people, best[0]):
             derivatives[:, block] = inverse @ design * (terms.score * (people.weight[block] > 0))
-        return list(map(Measure, best[0][first:], derivatives))
+        return list(map(Measure, best[0], derivatives))
 
 
 def _curves_up(matrix: Floats) -> bool:
@@ -156,23 +142,16 @@ class Regression:
         for block in blocks(len(risk)):
             self.x[block] = self.link.apply(np.where(graded[block], risk[block], 0.5))
         self.weight = population.weight if graded.all() else population.weight * graded
-        self._people = _Rows(self.x, outcome, self.weight, np.zeros(len(risk), np.int8), 1)
+        self._people = _Rows(self.x, outcome, self.weight)
 
     def intercept(self) -> Measure:
         """With the slope held at 1."""
         found = _Model(self.link, lambda _: [], 1).fit(self._people)
         return found[0] if found else unknown(self._population)
 
-    def slope(self, fold: Integers | None) -> Measure:
-        """Each fold has its own intercept, so that people are compared only within it."""
-        people = self._people
-        if fold is not None:
-            risks = replace(people, stratum=fold, strata=int(fold.max()) + 1).risks
-            mixed = (risks > 0) & (risks < 1)  # the rest would have an infinite intercept
-            stratum, strata = np.maximum(mixed.cumsum() - 1, 0)[fold], max(int(mixed.sum()), 1)
-            people = _Rows(self.x, people.outcome, self.weight * mixed[fold], stratum, strata)
-        found = _Model(self.link, lambda x: [x], 0).fit(people, first=people.strata)
-        return found[0] if found else unknown(self._population)
+    def slope(self) -> Measure:
+        found = self.curve(lambda x: [x])
+        return found[1] if found else unknown(self._population)
 
     def curve(self, basis: Basis) -> list[Measure] | None:
         """The intercept and then each column's coefficient; None if they are not finite."""

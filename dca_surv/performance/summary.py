@@ -45,7 +45,7 @@ def assess(
             "scaled_brier": scaled_brier(score, population),
             "c_index": c_index(risk, population, fold),
             "intercept": regression.intercept(),
-            "slope": regression.slope(fold),
+            "slope": regression.slope(),
         }
         curve = smooth(risk, outcome, regression, population, grid)
     measures = {name: population.uncertain(measure) for name, measure in found.items()}
