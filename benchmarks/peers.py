@@ -6,7 +6,9 @@ It takes about three minutes and 6 GB, and fails if dcurves gives other net bene
 """
 
 import tempfile
+import tracemalloc
 import warnings
+from functools import partial
 from pathlib import Path
 
 import dcurves
@@ -65,6 +67,29 @@ def beside_dcurves(work, data, target, timed=True, repeats=1):
     return own, peer
 
 
+def designs(data):
+    """The work, and what it takes, for each design that leaves the fast path."""
+    rng, people = np.random.default_rng(0), np.arange(len(data))
+    related = people < 0.3 * len(data)
+    families = data.assign(family=rng.permutation(np.where(related, people * 2 // 5, people)))
+    yield "30% in families", families, {"cluster": "family"}
+    x = np.log(data["clinical"] / data["clinical"].median())
+    leaves = np.ceil(rng.exponential(365 / (0.03 * np.exp(0.7 * x / x.std()))))
+    stays = data["time"] <= leaves
+    leaving = data.assign(time=data["time"].where(stays, leaves), event=data["event"] * stays)
+    yield "Weighted by the default check", leaving, {}
+    yield "Weighted by age + sex", leaving, {"censoring": "age + sex"}
+
+
+def peak_megabytes(work):
+    """Beyond the data."""
+    tracemalloc.start()
+    work()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak / 1e6
+
+
 def rtichoke(data):
     risks = {model: data[model].to_numpy() for model in MODELS}
     prepare_performance_data_times(
@@ -107,6 +132,11 @@ if __name__ == "__main__":
     beside_dcurves("1,000 people", days[:1000], 1000, repeats=3)
     own, peer = beside_dcurves("500,000 people, times in days", days, 1000, repeats=3)
     report("The same", own, seconds(lambda: rtichoke(days), 3), 400, "rtichoke")
+    warnings.filterwarnings("ignore", "Censoring depends", dca.DataWarning)
+    for work, data, options in designs(cohort()):
+        task = partial(ours, data, TEN_YEARS | options)
+        taken = seconds(task, 5)
+        report(f"{work} ({peak_megabytes(task):,.0f} MB)", taken, peer, 30)
     beside_dcurves("All times distinct", cohort(whole_days=False)[COLUMNS], 400)
     beside_dcurves("Binary outcome", days, 200, timed=False, repeats=3)
     with tempfile.TemporaryDirectory() as scratch:

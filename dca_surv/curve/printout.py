@@ -14,7 +14,7 @@ _THRESHOLDS_SHOWN = 5
 _STRATEGIES_SHOWN = 12
 _PANELS_SHOWN = 12
 _ROUND_THRESHOLDS = (0.05, 0.1, 0.2, 0.01, 0.02, 0.3, 0.5, 0.15, 0.4, 0.6, 0.7, 0.8)
-_SPARSE_NOTE = "* Few positives: the estimate is unstable."
+_SPARSE_NOTE = "* Few positives{}: the estimate is unstable."
 
 
 def curve_printout(
@@ -56,7 +56,7 @@ def curve_printout(
     notes = ["treat_none is 0 at every threshold."]
     if len(shown) < len(names):
         notes.append(f"{len(names) - len(shown):,} more models are in the full table.")
-    return Printout([*blocks, " ".join(notes + _notes(frame))])
+    return Printout([*blocks, " ".join(notes + _notes(frame, settings))])
 
 
 def comparison_printout(
@@ -75,7 +75,7 @@ def comparison_printout(
         }
         blocks += [label] if label else []
         blocks.append(table(columns))
-    notes = _notes(frame)
+    notes = _notes(frame, settings)
     return Printout([*blocks, " ".join(notes)] if notes else blocks)
 
 
@@ -98,7 +98,7 @@ def reclassification_printout(
             f"Estimate ({percent(settings.level)} interval)": [with_interval(v, 1) for v in values],
         }
         blocks += [*filter(None, [label]), table(grid), table(nri)]
-    notes = [note.replace("positives", "people") for note in _notes(cells)]
+    notes = [note.replace("positives", "people") for note in _notes(cells, settings)]
     return Printout([*blocks, " ".join(notes)] if notes else blocks)
 
 
@@ -127,10 +127,10 @@ def frame_printout(title: str, frame: pd.DataFrame, most_thresholds: int) -> Pri
         frame = frame[frame["threshold"].isin(few_thresholds(frame, most_thresholds))]
 
     def cell(name: str, value: Any) -> str:
+        if name.startswith(("threshold", "risk_from", "risk_to")):
+            return _threshold(value)
         if pd.isna(value):
             return ABSENT
-        if name.startswith(("threshold", "risk_from", "risk_to")):
-            return percent(value)
         return f"{value:.4g}" if isinstance(value, float) else str(value)
 
     # Limits and standard errors would make the lines too long to read. They are in the file.
@@ -205,8 +205,12 @@ def _cohort_line(counts: Any, settings: Settings) -> str:
     return f"{', '.join(parts)}; {kind} {risk}{' (weighted)' * bool(settings.weights)}"
 
 
-def _notes(frame: pd.DataFrame) -> list[str]:
-    notes = [_SPARSE_NOTE] if (frame["status"] == "sparse").any() else []
+def _notes(frame: pd.DataFrame, settings: Settings) -> list[str]:
+    notes = (
+        [_SPARSE_NOTE.format(" or clusters" * bool(settings.cluster))]
+        if (frame["status"] == "sparse").any()
+        else []
+    )
     keys = [key for key in ("horizon", "group") if key in frame]
     if keys and (hidden := len(frame[keys].drop_duplicates()) - _PANELS_SHOWN) > 0:
         notes.append(f"{hidden:,} more groups and horizons are in the full table.")

@@ -127,7 +127,7 @@ class DecisionCurve(Printable):
                 [bands.critical_value(copies, {s: 1}, curves.row(s)) for s in strategies]
             )
 
-        return replace(self, band_seed=seed, _band_values=tuple(map(values, self._panels)))
+        return replace(self, band_seed=seed, _band_values=tuple(self._each(values)))
 
     def bootstrap(self, replicates: int = 1000, seed: int = 0) -> "DecisionCurve":
         """This curve, and its comparisons, with standard errors and intervals from a bootstrap.
@@ -213,7 +213,11 @@ class DecisionCurve(Printable):
         return max(stratum.tally.rows for panel in self._panels for stratum in panel.sample.strata)
 
     def _frame(self, columns: Callable[[Panel], Columns]) -> pd.DataFrame:
-        return long_frame(self._panels, [columns(panel) for panel in self._panels])
+        return long_frame(self._panels, self._each(columns))
+
+    def _each(self, work: Callable[[Panel], Any]) -> list[Any]:
+        """Draws and tables cost enough to be worth a thread, however few the people are."""
+        return list(in_threads(work, self._panels, self.n + 500 * len(self.settings.thresholds)))
 
 
 def panels_of(curve: DecisionCurve) -> tuple[Panel, ...]:

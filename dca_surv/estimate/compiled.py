@@ -23,10 +23,20 @@ def kernel(function: Function) -> Function:
         return cast(Function, numba.njit(**_OPTIONS)(function))
 
 
-def part(function: Function) -> Function:
+def part(function: Function, **others: Any) -> Function:
     """Compile a piece that only kernels call."""
     options: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True, "forceinline": True}
-    return cast(Function, numba.njit(**options)(function))
+    return cast(Function, numba.njit(**options, **others)(function))
+
+
+def _total_from(table: Floats, row: int, start: int) -> float:
+    total = 0.0
+    for column in range(np.uint64(start), np.uint64(table.shape[1])):
+        total += table[row, column]
+    return total
+
+
+total_from = part(_total_from, fastmath={"reassoc"})  # in any order, so that it is vectorised
 
 
 def read_only(values: NDArray[Any], dtype: type = np.float64) -> NDArray[Any]:

@@ -9,7 +9,7 @@ own events reach.
 import numpy as np
 
 from dca_surv.estimate.binned import COMPETING, EVENT
-from dca_surv.estimate.compiled import Floats, Integers, kernel, part
+from dca_surv.estimate.compiled import Floats, Integers, kernel, part, total_from
 from dca_surv.estimate.tally import Tally
 
 # The rows of a walk's workspace. Those named for an amount are three each, one for each fate; the
@@ -69,9 +69,7 @@ def admit(
 @part
 def take_slot(work: Floats, amount: int, reach: int) -> None:
     """Sum an amount at each threshold below `reach`. The slot's events then become survivors."""
-    survivors = events = competing = 0.0
-    for bin_ in range(np.uint64(reach), np.uint64(work.shape[1])):
-        survivors += work[amount + SURVIVES, bin_]
+    survivors, events, competing = total_from(work, amount + SURVIVES, reach), 0.0, 0.0
     for index in range(reach):
         k = np.uint64(reach - 1 - index)
         survivors += work[amount + SURVIVES, k]

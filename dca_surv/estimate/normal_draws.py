@@ -1,11 +1,14 @@
 """What follows from the joint normal distribution of several estimates: bands, and the EVPI."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import lru_cache
 from itertools import combinations
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from dca_surv.estimate.compiled import Floats
+from dca_surv.estimate.compiled import Flags, Floats, kernel, total_from
 from dca_surv.estimate.net_benefit import gap
 from dca_surv.estimate.sample import Sample
 from dca_surv.estimate.uncertainty import Estimate, critical_value
@@ -13,6 +16,10 @@ from dca_surv.estimate.uncertainty import Estimate, critical_value
 _POOLS = 2048
 _BAND_DRAWS = 10_000
 _EVPI_DRAWS = 50_000
+# BLAS gives a product of more terms than this to its own threads, which on a busy machine wait for
+# each other many times longer than the product takes.
+_TERMS_ON_ONE_THREAD = 1 << 18
+_HOPELESS = 8  # standard errors behind the best strategy
 
 
 class Bands:
@@ -21,7 +28,7 @@ class Bands:
     def __init__(self, level: float, thresholds: int, seed: int) -> None:
         self.level, self.seed = level, seed
         rng = np.random.default_rng([seed, 0])
-        self.noise = rng.standard_normal((thresholds, _BAND_DRAWS), np.float32)
+        self.noise = rng.standard_normal((thresholds, _BAND_DRAWS), np.float32).T.copy()
 
     def critical_value(
         self, copies: Sequence[Sample], signs: Mapping[int, int], estimate: Estimate
@@ -45,8 +52,11 @@ class Bands:
         standard = standard[:, np.append(True, ~alike)]
         if standard.shape[1] < 2:
             return pointwise
-        root = _root(standard.T @ standard).astype(np.float32)
-        largest = np.abs(root @ self.noise[: len(root)]).max(axis=0)
+        blocks = _in_blocks(standard)
+        correlation = sum(block.T @ block for block in blocks) + 1e-9 * np.eye(standard.shape[1])
+        root = np.linalg.cholesky(correlation).astype(np.float32)
+        draws = root @ _in_blocks(self.noise[:, : len(root)]).swapaxes(1, 2)
+        largest = np.abs(draws, out=draws).max(axis=1).ravel()[:_BAND_DRAWS]
         return max(float(np.quantile(largest, self.level)), pointwise)
 
     def _influences(self, sample: Sample, signs: Mapping[int, int]) -> Iterator[Floats]:
@@ -69,6 +79,20 @@ class Bands:
             yield share * stratum.pooled_influence(signs, multiplier, pool, pools)
 
 
+def _in_blocks(rows: NDArray[Any]) -> NDArray[Any]:
+    """[block, row, column], padded with zeros. Past about 128 columns threads pay, so one block."""
+    size = _TERMS_ON_ONE_THREAD // rows.shape[1] ** 2 // 16 * 16 or len(rows)
+    size = min(size, len(rows))
+    blocks = np.zeros((-(-len(rows) // size) * size, rows.shape[1]), rows.dtype)
+    blocks[: len(rows)] = rows
+    return blocks.reshape(-1, size, rows.shape[1])
+
+
+@lru_cache(maxsize=1)
+def _evpi_noise(strategies: int, seed: int) -> NDArray[np.float32]:
+    return np.random.default_rng(seed).standard_normal((strategies, _EVPI_DRAWS)).astype(np.float32)
+
+
 def expected_value_of_perfect_information(
     curves: Estimate, difference: Callable[[int, int], Estimate], seed: int
 ) -> Floats:
@@ -80,20 +104,45 @@ def expected_value_of_perfect_information(
         covariance[:, a, b] = covariance[:, b, a] = (
             variance[a] + variance[b] - difference(a, b).variance
         ) / 2
-    noise = np.random.default_rng(seed).standard_normal((strategies, _EVPI_DRAWS))
+    known = np.flatnonzero(~np.isnan(curves.value).any(axis=0))
+    means, roots = curves.value.T[known], _root(covariance[known])
+    # Measured from the present choice, so that every draw is a regret of 0 or more.
+    best = np.arange(len(known)), means.argmax(axis=1)
+    behind, swings = means - means[best][:, None], roots - roots[best][:, None]
+    in_reach = -behind < _HOPELESS * np.linalg.norm(swings, axis=2)
     evpi = np.full(thresholds, np.nan)
-    for k in np.flatnonzero(~np.isnan(curves.value).any(axis=0)):
-        means, root = curves.value[:, k], _root(covariance[k])
-        # Measured from the present choice, so that every draw is a regret of 0 or more.
-        best = means.argmax()
-        behind, swings = (means - means[best])[:, None], (root - root[best]) @ noise
-        evpi[k] = np.mean([(behind + sign * swings).max(axis=0).mean() for sign in (1, -1)])
+    evpi[known] = _mean_regrets(behind, swings, in_reach, _evpi_noise(strategies, seed))
     return gap(evpi, np.zeros(thresholds))
 
 
+@kernel
+def _mean_regrets(behind: Floats, swings: Floats, in_reach: Flags, noise: NDArray[Any]) -> Floats:
+    """Over each draw of `noise` and its opposite, a block at a time."""
+    means, size = np.zeros(len(behind)), 1000
+    swing, regrets = np.empty(size), np.empty((2, size))
+    up, down = regrets[0], regrets[1]
+    for k in range(len(behind)):
+        for start in range(0, noise.shape[1] * in_reach[k].any(), size):
+            up[:] = down[:] = 0.0
+            for strategy in range(len(noise)):
+                if not in_reach[k, strategy]:
+                    continue
+                swing[:] = 0.0
+                for source in range(len(noise)):
+                    times, draws = swings[k, strategy, source], noise[source, start : start + size]
+                    for draw in range(size):
+                        swing[draw] += times * draws[draw]
+                lead = behind[k, strategy]
+                for draw in range(size):
+                    up[draw] = max(up[draw], lead + swing[draw])
+                    down[draw] = max(down[draw], lead - swing[draw])
+            means[k] += total_from(regrets, 0, 0) + total_from(regrets, 1, 0)
+    return means / (2 * noise.shape[1])
+
+
 def _root(covariance: Floats) -> Floats:
-    """The symmetric square root, which exists even when some estimates are the same."""
+    """The symmetric square root of one or several, which exists even if estimates are the same."""
     values, vectors = np.linalg.eigh(covariance)
-    values[values < 1e-13 * values[-1]] = 0
-    root: Floats = (vectors * np.sqrt(values)) @ vectors.T
+    values[values < 1e-13 * values[..., -1:]] = 0
+    root: Floats = (vectors * np.sqrt(values)[..., None, :]) @ vectors.swapaxes(-1, -2)
     return root

@@ -92,8 +92,8 @@ class WeightedStratum(Stratum):
 
     @cached_property
     def inflation(self) -> Floats:
-        """The positives' mean of 1 / the chance of being followed. Nobody can stand for more than
-        all the positives, so each octave of that is capped at their number."""
+        """At least what the uneven weights cost, and the positives' mean of 1 / the chance of being
+        followed. Nobody stands for more than all of them, so each octave of that is capped."""
         tally, censoring = self.tally, self.followed.censoring
         assert tally.places is not None
         inverse = moved(censoring.inflation_if_followed, tally.places)
@@ -108,9 +108,10 @@ class WeightedStratum(Stratum):
         by_model = list(in_threads(positives, tally.bins, tally.rows))
         weight, amount = with_references(np.stack(by_model, axis=2))
         total = np.minimum(amount, weight * self.effective_positives).sum(axis=0)
-        return np.maximum(
-            total / np.where(self.own.weight, self.own.weight, 1), self._inflation_by_count()
-        )
+        expected = total / np.where(self.own.weight, self.own.weight, 1)
+        squares = _outcomes(tally, self.followed, self.followed.known_weight**2).sum(axis=0)
+        seen = self.effective_positives * squares / np.where(self.known, self.known, 1) ** 2
+        return np.max([expected, seen, self._inflation_by_count()], axis=0)
 
     @cached_property
     def variance(self) -> Floats:

@@ -21,6 +21,8 @@ from dca_surv.threads import in_threads
 _MOST_MODELS_CHECKED = 5
 _STANDARD_ERRORS_THAT_MATTER = 0.5
 _NEAREST_TO_CERTAIN = 1e-6
+_LEAST_SPREAD = 1e-3  # any less is the rounding of the same risk
+_FARTHEST = 4, 2.5  # standard deviations, for the leading model and for what another adds
 # The share of people with under a 1% chance of being followed that is suspect, and that is refused.
 _UNLIKELY, _SUSPECT, _TOO_MANY = 0.01, 0.02, 0.1
 
@@ -101,20 +103,25 @@ def with_censoring(people: People, settings: Settings) -> tuple[People, Censorin
             plain=plain_risk,
         )
     unlikely = weights.inflation_if_followed > 1 / _UNLIKELY
-    _doubt(float(population.weight[unlikely].sum() / population.weight.sum()), formula)
+    people_share = population.weight[unlikely].sum() / population.weight.sum()
+    _doubt(
+        float(max(people_share, weights.weight[unlikely].sum() / (weights.weight.sum() or 1))),
+        formula,
+    )
     ends = (float(known.min()), float(known.max())) if len(known) else (math.nan, math.nan)
     return weighted, Censoring(True, formula is None, formula, plain_risk, risk, *ends)
 
 
 def _doubt(unlikely: float, formula: str | None) -> None:
     fault = (
-        "{share:.0%} of people had under a 1% chance of being followed to the horizon, so weights "
-        "for censoring cannot stand in for them. Pass an earlier horizon"
+        "People who had under a 1% chance of being followed to the horizon make up {share:.0%} of "
+        "the cohort, or of its weights for censoring, which are then unreliable. Pass an earlier "
+        "horizon"
     )
     if formula is not None and unlikely > _TOO_MANY:
         raise InputError(
             fault.format(share=unlikely) + ", or leave out of `censoring` whatever fixes the end "
-            "of follow-up, such as the date of entry."
+            "of follow-up, such as the date of entry, and any column with wild values."
         )
     if unlikely > _SUSPECT:
         warn(fault + ".", share=unlikely)
@@ -125,9 +132,24 @@ def _first_copy(people: People) -> People:
 
 
 def _by_risks(people: People, columns: Sequence[int], leading: int) -> Leaving:
-    risks = np.array([people.risks[each] for each in columns], float)
-    risks = risks.clip(_NEAREST_TO_CERTAIN, 1 - _NEAREST_TO_CERTAIN)
-    return Leaving(np.log(-np.log1p(-risks)), people.risks[columns[leading]])
+    """The leading model's cloglog(risk), and what each other model adds to those before it.
+
+    Where two models all but agree, the few people on whom they do not would otherwise be
+    extrapolated to, and get weights that swamp the rest.
+    """
+    numbers: list[Floats] = []
+    for column in dict.fromkeys([columns[leading], *columns]):
+        risk = people.risks[column].astype(float).clip(_NEAREST_TO_CERTAIN, 1 - _NEAREST_TO_CERTAIN)
+        own = np.log(-np.log1p(-risk))
+        own -= own.mean()
+        for earlier in numbers:
+            own -= np.einsum("i,i", own, earlier) / len(own) * earlier
+        if (spread := np.sqrt(np.einsum("i,i", own, own) / len(own))) > _LEAST_SPREAD:
+            numbers.append(own / spread)
+    matrix = np.array(numbers).reshape(-1, len(people))
+    for index, own in enumerate(matrix):
+        own.clip(-(farthest := _FARTHEST[index > 0]), farthest, out=own)
+    return Leaving(matrix, people.risks[columns[leading]])
 
 
 def _by_formula(formula: str, people: People) -> Leaving:

@@ -76,6 +76,18 @@ def test_a_dependence_too_slight_to_matter_changes_nothing():
     assert not curve(data).censoring.weighted
 
 
+def test_a_few_wild_risks_do_not_get_wild_weights():
+    data = cohort(8000, -0.4)
+    data["near"] = data["old"] * (data["risk"] / data["old"]) ** 0.1
+    data.loc[data["leaves"] < 5, "near"] *= 1.04
+    wild = data.index[(data["event"] == 1) & (data["time"] < 0.2)][:2]
+    data.loc[wild, "near"] = 0.9
+    data.loc[wild[0], "time"] = 9.5
+    assert switched(data, risks=["old", "near"]).censoring.highest_weight < 100
+    with pytest.raises(dca.InputError, match="wild values"):
+        curve(data, censoring="cloglog(old) + cloglog(near)")
+
+
 def test_the_verdict_is_the_same_by_every_route(tmp_path):
     data = cohort(6000).sort_values("risk", ignore_index=True)
     for part in range(3):
