@@ -49,7 +49,7 @@ def plot_calibration(
     pens = dict(zip(models, style.model_pens(len(models)), strict=True))
     keys = ["horizon"] * ("horizon" in labels and labels["horizon"].nunique() > 1)
     keys += ["group"] * ("group" in labels)
-    panels = labels[keys].drop_duplicates().to_dict("records") or [{}]
+    panels = labels[keys].drop_duplicates().to_dict("records") if keys and len(labels) else [{}]
     count = len(panels)
     page = sheet(ax, count, count if count <= 3 else min(math.ceil(math.sqrt(count)), 4))
     if page.columns:
