@@ -115,7 +115,7 @@ def test_a_site_that_closes_early():
 
 
 def test_each_group_and_horizon_is_weighted_on_its_own():
-    data = cohort(3000).assign(early=lambda d: d["risk"] / 2)
+    data = cohort(3000, 0.3).assign(early=lambda d: d["risk"] / 2)
     risks = {"risk": {5: "early", 10: "risk"}}
     whole = curve(data, risks=risks, horizon=[5, 10], by="site", censoring="x").to_frame()
     part = curve(data[data["site"] == "late"], risks={"risk": "early"}, horizon=5, censoring="x")
