@@ -15,6 +15,7 @@ from dca_surv.curve.printout import curve_printout
 from dca_surv.errors import DataWarning, InputError
 from dca_surv.estimate.bootstrap import Replicates, Resampler
 from dca_surv.estimate.compiled import Floats
+from dca_surv.estimate.reweighted import LANES
 from dca_surv.people.censoring import Censoring
 from dca_surv.present.text import Printable, Printout
 from dca_surv.progress import track
@@ -25,8 +26,6 @@ from dca_surv.threads import in_threads
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-_REPLICATES_PER_TASK = 10
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -248,12 +247,12 @@ def _resampled(panel: Panel, replicates: int, seed: int) -> Panel:
     def task(start: int) -> None:
         # A stream for each task, so that neither threads nor other groups change the draws.
         rng = np.random.default_rng([seed, start, *label])
-        own = slice(start, min(start + _REPLICATES_PER_TASK, replicates))
-        low, high = np.stack([resampler.replicate(rng) for _ in range(start, own.stop)], axis=-1)
+        own = slice(start, min(start + LANES, replicates))
+        low, high = resampler.replicates(rng)[..., : own.stop - start]
         least[..., own] = low
         np.copyto(slack[..., own], high - low, where=high != low)
 
-    starts = range(0, replicates, _REPLICATES_PER_TASK)
-    rows = _REPLICATES_PER_TASK * sum(stratum.tally.rows for stratum in resampler.strata)
+    starts = range(0, replicates, LANES)
+    rows = LANES * sum(stratum.tally.rows for stratum in resampler.strata)
     list(track(in_threads(task, starts, rows), "Bootstrap", len(starts)))
     return replace(panel, replicates=Replicates(least, slack))

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from dca_surv.estimate.compiled import Floats, Integers, kernel
 from dca_surv.estimate.net_benefit import gap
+from dca_surv.estimate.reweighted import LANES
 from dca_surv.estimate.sample import Sample
 from dca_surv.estimate.tally import Tally
 
@@ -25,27 +27,35 @@ class _Urn:
         self.crowds = np.flatnonzero(count >= _CROWD)
         self.row_of_person = np.arange(tally.rows, dtype=np.uint32).repeat(count * (count < _CROWD))
         self.shares = np.append(count[self.crowds], len(self.row_of_person)) / max(self.people, 1)
+        # Half a word is random enough until some people's chances would differ by 0.1%.
+        self.draws_per_word = 2 if len(self.row_of_person) < 1 << 22 else 1
         self.mean = (1 if tally.mass is None else tally.mass) / count
         variance = tally.squared_mass() / count - self.mean**2
         self.uneven = np.flatnonzero(variance > 1e-9 * self.mean**2)
         self.scale = variance[self.uneven] / self.mean[self.uneven]
 
-    def draw(self, rng: np.random.Generator) -> Floats:
+    def draw(self, rng: np.random.Generator, weight: Floats) -> None:
+        """Into `weight`, which starts at 0."""
         *_, singly = counts = rng.multinomial(self.people, self.shares)
-        drawn = np.zeros(self.tally.rows, np.uint32)
-        _draw(rng.bit_generator.random_raw(singly), self.row_of_person, drawn)
-        drawn[self.crowds] = counts[:-1]
-        weight = drawn * self.mean
-        # A merged row keeps only the mean and variance of its weights, which a gamma matches.
-        weight[self.uneven] = rng.gamma(weight[self.uneven] / self.scale, self.scale)
-        return weight
+        bits = rng.bit_generator.random_raw(singly // self.draws_per_word + 1)
+        _draw(
+            bits.view(np.uint32) if self.draws_per_word == 2 else bits,
+            singly,
+            self.row_of_person,
+            weight,
+        )
+        weight[self.crowds] = counts[:-1]
+        if self.tally.weight is not None:
+            weight *= self.mean
+            # A merged row keeps only the mean and variance of its weights, which a gamma matches.
+            weight[self.uneven] = rng.gamma(weight[self.uneven] / self.scale, self.scale)
 
 
 @kernel
-def _draw(bits: Integers, row_of_person: Integers, drawn: Integers) -> None:
-    for each in bits:
-        share = np.int64(each >> np.uint64(11)) * 2.0**-53
-        drawn[row_of_person[np.uint32(share * len(row_of_person))]] += 1
+def _draw(bits: Integers, draws: int, row_of_person: Integers, drawn: Floats) -> None:
+    per_unit = len(row_of_person) / (np.iinfo(bits.dtype).max + 1.0) * (1 - 1e-15)
+    for each in bits[:draws]:
+        drawn[row_of_person[np.uint32(each * per_unit)]] += 1
 
 
 class Resampler:
@@ -57,22 +67,38 @@ class Resampler:
         self.strata = sample.strata if self.clusters else [s.canonical for s in sample.strata]
         self.urns = [] if self.clusters else [_Urn(stratum.tally) for stratum in self.strata]
 
-    def replicate(self, rng: np.random.Generator) -> Floats:
-        """The least and the most that each net benefit can be: the same, where it is estimable."""
+    def replicates(self, rng: np.random.Generator) -> Floats:
+        """For `LANES` replicates, as the last axis, the least and the most that each net benefit
+        can be: the same, where it is estimable."""
         sample = self.sample
-        bounds = np.zeros((2, *sample.net_benefit.shape)) - sample.fixed_harm
-        for share, stratum, weight in zip(sample.shares, self.strata, self._draw(rng), strict=True):
-            positive, *risks = stratum.resampled(weight)
+        bounds = np.zeros((2, LANES, *sample.net_benefit.shape)) - sample.fixed_harm
+        for share, stratum, weights in zip(
+            sample.shares, self.strata, self._draw(rng), strict=True
+        ):
+            positive, *risks = stratum.resampled(weights)
             benefit = sample.payoff.of(positive * np.array(risks), positive * (1 - np.array(risks)))
-            bounds += share * (benefit - stratum.tally.mean_harms(weight))
-        return bounds
+            bounds += share * (benefit - list(map(stratum.tally.mean_harms, weights)))
+        return np.moveaxis(bounds, 1, -1)
 
     def _draw(self, rng: np.random.Generator) -> list[Floats]:
-        if self.clusters is None:
-            return [urn.draw(rng) for urn in self.urns]
-        count = self.clusters.count
-        drawn = np.bincount(rng.integers(count, size=count), minlength=count)
-        return self.sample.by_stratum(drawn[self.clusters.codes] * self.clusters.weight)
+        """For each stratum, [lane, row]."""
+        tallies = [stratum.tally for stratum in self.strata]
+        # Counts are exact in half the memory.
+        kind = (
+            np.float32 if self.sample.count.max() < 1 << 24 and tallies[0].weight is None else float
+        )
+        drawn: list[Any] = [np.zeros((LANES, tally.rows), kind) for tally in tallies]
+        for weights in zip(*drawn, strict=True):
+            for urn, weight in zip(self.urns, weights, strict=False):
+                urn.draw(rng, weight)
+            if clusters := self.clusters:
+                times = np.bincount(
+                    rng.integers(clusters.count, size=clusters.count), minlength=clusters.count
+                )
+                parts = self.sample.by_stratum(times[clusters.codes] * clusters.weight)
+                for weight, own in zip(weights, parts, strict=True):
+                    weight[:] = own
+        return drawn
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,7 @@ own events reach.
 import numpy as np
 
 from dca_surv.estimate.binned import COMPETING, EVENT
-from dca_surv.estimate.compiled import Floats, Integers, kernel, part, total_from
-from dca_surv.estimate.tally import Tally
+from dca_surv.estimate.compiled import Floats, Integers, part, total_from
 
 # The rows of a walk's workspace. Those named for an amount are three each, one for each fate; the
 # fates are the statuses, except that within a slot the censored are survivors.
@@ -104,23 +103,7 @@ def step_back(work: Floats, reach: int) -> None:
         work[DERIVATIVE + COMPETING, k] = -risk * per_person
 
 
-@kernel
-def _walk(starts: Integers, bins: Integers, weight: Floats | None, work: Floats) -> None:
-    for slot in range(len(starts) // 3):
-        step_back(work, admit(starts, slot, bins, weight, None, None, work))
-
-
 def unresolved(work: Floats) -> Floats:
     """The share of the positives whose outcome cannot be estimated: they outlast all follow-up."""
     anyone = at_or_above(work[WEIGHT]) > 0
     return work[EVENT_FREE] * (anyone & (at_or_above(work[FOLLOWED]) == 0))
-
-
-def risk_by_horizon(tally: Tally, bins: Integers, weight: Floats | None) -> Floats:
-    """Three rows: the share who are positive, and the least and the most that their risk can be."""
-    work = new_workspace(tally.thresholds)
-    _walk(tally.starts, bins, weight, work)
-    positive = at_or_above(work[WEIGHT])
-    if not positive[0]:  # nobody at all, so anything is possible
-        return np.ones_like(positive) * np.array([[1.0], [0.0], [1.0]])
-    return np.array([positive / positive[0], work[RISK], work[RISK] + unresolved(work)])

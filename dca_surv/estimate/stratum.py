@@ -11,8 +11,8 @@ import numpy as np
 
 from dca_surv.estimate.compiled import Floats, Integers
 from dca_surv.estimate.derivatives import Overlap, add_pooled, walk
-from dca_surv.estimate.horizon import risk_by_horizon
 from dca_surv.estimate.net_benefit import Payoff
+from dca_surv.estimate.reweighted import risk_by_horizon
 from dca_surv.estimate.tally import Tally
 from dca_surv.threads import in_threads
 
@@ -60,10 +60,10 @@ class Stratum:
         weight = ones.astype(float) if tally.weight is None else tally.weight
         return Stratum.of(replace(tally, weight=weight, square=squares, count=ones), self.payoff)
 
-    def resampled(self, weight: Floats) -> Floats:
-        """Under other weights: the share who are positive, and the least and most of their risk."""
-        walks = [risk_by_horizon(self.tally, bins, weight) for bins in self.tally.bins]
-        return with_references(np.stack(walks, axis=1))
+    def resampled(self, weights: Floats) -> Floats:
+        """The three results of `risk_by_horizon`, each as [lane, strategy, threshold]."""
+        walks = [risk_by_horizon(self.tally, bins, weights) for bins in self.tally.bins]
+        return with_references(np.stack(walks, axis=2))
 
     @cached_property
     def own(self) -> Overlap:

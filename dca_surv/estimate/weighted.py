@@ -83,10 +83,11 @@ class WeightedStratum(Stratum):
     def without(self, squares: Floats) -> "WeightedStratum":
         return replace(self, tally=replace(self.tally, square=squares))
 
-    def resampled(self, weight: Floats) -> Floats:
-        positive, least, most = super().resampled(weight)
-        known = self.followed.censoring.reweighted(weight[self.followed.row])
-        others, events = _outcomes(self.tally, self.followed, known)
+    def resampled(self, weights: Floats) -> Floats:
+        positive, least, most = super().resampled(weights)
+        followed = self.followed
+        known = (followed.censoring.reweighted(w[followed.row].astype(float)) for w in weights)
+        others, events = np.stack([_outcomes(self.tally, followed, each) for each in known], axis=1)
         risk = events / np.where(others + events, others + events, 1)
         return np.array([positive, *np.where(least == most, risk, [least, most])])
 
