@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from dca_surv.biobank.extract import Extract
 from dca_surv.biobank.flow import Flow, flow_text
@@ -192,14 +193,15 @@ def _assemble(request: Request, in_use: Collection[str] | None) -> Cohort:
         for step, applies in derivation.exclusions(named, size):
             flow.add(step, applies, always=step in derivation.exclude)
         rows, others = flow.remaining(), np.flatnonzero(flow.left_at)
-        data = {
-            "id": ids.take(rows).to_pandas(deduplicate_objects=False),
-            "time": followed.years[rows],
-            "event": followed.outcome[rows].astype(np.int64),
-        }
-        for name in dict.fromkeys([*added, *derivation.columns]):
-            data[name] = named.pop(name).to_pandas().take(rows)
-
+        names = dict.fromkeys([*added, *derivation.columns])
+        values = {name: named.pop(name).to_pandas().take(rows) for name in names}
+    pa.default_memory_pool().release_unused()  # the text's, before the IDs become Python's
+    data = {
+        "id": ids.take(rows).to_pandas(deduplicate_objects=False),
+        "time": followed.years[rows],
+        "event": followed.outcome[rows].astype(np.int64),
+        **values,
+    }
     steps = flow.to_frame()
     excluded = {
         "id": ids.take(others).to_pandas(),

@@ -30,6 +30,9 @@ def checked_ids(column: Column) -> Text:
 def rows_in(ids: Text, among: Text) -> NDArray[np.int32]:
     """The first row of `among` that has each of `ids`, or -1."""
     ours, theirs = _comparable(ids, among)
+    # pandas' table of numbers is a third the size of Arrow's.
+    if ours.type == pa.int64() and (index := pd.Index(np.asarray(theirs))).is_unique:
+        return index.get_indexer(np.asarray(ours)).astype(np.int32)
     return np.asarray(pc.index_in(ours, theirs.combine_chunks()).fill_null(-1))
 
 

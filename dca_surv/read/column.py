@@ -156,7 +156,7 @@ class Column:
             return self.is_stored_as_number and len(unlabelled) > _MOST_NUMBERS_AS_LABELS
         if self.stated == "type":
             return self.is_stored_as_number or _is(self.values, "decimal null")
-        if (numbers := self._clean_numbers) is not None and (numbers % 1 > 0).any():
+        if (numbers := self._clean_numbers) is not None and (numbers > np.floor(numbers)).any():
             return True
         values = self._distinct_text
         if matches(values, _CODE).any():
@@ -220,7 +220,8 @@ class Column:
             return self.original
         if self.stated == "nothing" and (self.is_number or self.is_measurement):
             numbers = self.numbers
-            whole = (numbers % 1 == 0).all() and not matches(self.text, "[.,eE]").any()
+            whole = (np.floor(numbers) == numbers).all()
+            whole = whole and not matches(self._distinct_text, "[.,eEiI]").any()
             return numbers.astype(np.int64) if whole else numbers
         if self.is_number:
             return self.numbers

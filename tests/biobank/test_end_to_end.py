@@ -53,7 +53,10 @@ def test_the_command_takes_flags(save):
     assert "1 had the event, 0 died first, 1 censored" in output
 
 
-def test_the_files_in_data_are_the_simulators(tmp_path):
-    arguments = dca.simulate_extract(tmp_path)
-    for name in ("extract", "scores", "withdrawn"):
-        assert arguments[name].read_text() == (DATA / arguments[name].name).read_text()
+@pytest.mark.parametrize("folder", ["", "coded"])
+def test_the_files_in_data_are_the_simulators(tmp_path, folder):
+    dca.simulate_extract(tmp_path, records=bool(folder))
+    made = [path.name for path in tmp_path.glob("simulated_*")]
+    assert len(made) >= 3
+    for name in made:
+        assert (tmp_path / name).read_text() == (DATA / folder / name).read_text()
