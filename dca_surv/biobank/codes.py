@@ -23,7 +23,9 @@ Integers = NDArray[np.integer[Any]]
 _FILE = r"(?i)\.(csv|tsv|txt|xlsx?|parquet)(\.gz|#.+)?$"
 _HEADING = r"(?i).*code.*|(icd|opcs|read|ctv|snomed|atc|concept|endpoint|diag).*"
 # The one dot of ICD and OPCS. The dots of Read codes pad them, and are part of the code.
-_DOTTED = re.compile(r"([A-Za-z]\d[0-9A-Z]|\d{2,3}|E[89]\d\d)\.(\w+)")
+_DOTTED = re.compile(r"([A-Za-z]\d[0-9A-Z]|\d{2,3}|E[89]\d\d)\.(\w[^.]*)")
+# Letter case matters in a Read code, which is never of this form.
+_ICD = re.compile(r"[A-Za-z]\d\d(\d?|\.\d+)")
 _RANGE = re.compile(r"([\w.]+) ?[-\u2013\u2014] ?([A-Za-z]?\d[\w.]*)(\s.*)?")
 _SEVERAL = re.compile(r"[^\s,;]+[,;].*|([A-Z]\d\d[\w.]*[\s,;]*){2,}")
 _WRAPPING = PADDING + "[]\"'"
@@ -122,6 +124,7 @@ class Matcher:
     def __init__(self, patterns: Sequence[Pattern], is_exact: bool) -> None:
         self.pairs: list[tuple[int, int]] = []
         self._is_exact = is_exact
+        self._has_lower_case = any(pattern.first.islower() for pattern in patterns)
         self._ranges = [(n, p) for n, p in enumerate(patterns) if p.first != p.last]
         self._singles: dict[str, list[int]] = {}
         for number, pattern in enumerate(patterns):
@@ -151,27 +154,31 @@ class Matcher:
         matches = []
         for number, code in enumerate(new.to_pylist(), len(self._known)):
             code = code.strip(_WRAPPING)
-            if _SEVERAL.fullmatch(code):
+            pieces = re.findall(r"[^\s,;]+", code) if _SEVERAL.fullmatch(code) else []
+            if any(True for piece in pieces for _ in self._patterns(piece)):
                 raise InputError(
                     f"Column {name!r} has several codes in a cell, or a comma in a code. Join "
                     "codes with |, or give each a row.",
                     column=name,
                 )
-            patterns = set(self._patterns(code.split()[0])) if code.split() else set()
+            word = next(iter(code.split()), "")
+            patterns = set(self._patterns(word))
+            if not patterns and (self._has_lower_case or word.islower()) and _ICD.fullmatch(word):
+                patterns = set(self._patterns(word.upper()))
+                if not patterns and set(self._patterns(word.lower())):
+                    raise InputError(f"Column {name!r} has its codes in capitals. List them so.")
             self.pairs += [(number, pattern) for pattern in patterns]
             matches.append(bool(patterns))
         self._known = pa.concat_arrays([self._known, new])
         self._matches = np.append(self._matches, matches)
 
     def _patterns(self, word: str) -> Iterator[int]:
-        # Letter case matters in a Read code, which is never of this form.
-        is_lower_icd = re.fullmatch(r"[a-z]\d\d(\d?|\.\d+)", word)
-        for code in map(_plain, [word, word.upper()] if is_lower_icd else [word]):
-            for length in range(len(code) if self._is_exact else 1, len(code) + 1):
-                yield from self._singles.get(code[:length], ())
-            for number, ends in self._ranges:
-                if ends.first <= code and code[: len(ends.last)] <= ends.last:
-                    yield number
+        code = _plain(word)
+        for length in range(len(code) if self._is_exact else 1, len(code) + 1):
+            yield from self._singles.get(code[:length], ())
+        for number, ends in self._ranges:
+            if ends.first <= code and code[: len(ends.last)] <= ends.last:
+                yield number
 
 
 def _items(text: Text) -> tuple[Text, Integers | None]:

@@ -1,6 +1,6 @@
 """From a raw extract and score files to an analysis cohort, with everyone accounted for."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
@@ -11,7 +11,7 @@ import pyarrow as pa
 from dca_surv.biobank.extract import Extract
 from dca_surv.biobank.flow import Flow, flow_text
 from dca_surv.biobank.follow_up import CENSORED, DIED_FIRST, EVENT, follow_up
-from dca_surv.biobank.records import ANY_CODE, contributions, read_records
+from dca_surv.biobank.records import ANY_CODE, contributions, read_records, unmatched_codes
 from dca_surv.biobank.relatives import families
 from dca_surv.biobank.request import (
     Names,
@@ -26,10 +26,13 @@ from dca_surv.biobank.withdrawals import withdrawn_rows
 from dca_surv.errors import DataWarning, InputError, collected_warnings
 from dca_surv.present.text import printable
 from dca_surv.read.column import Column
-from dca_surv.read.names import quoted_few
 
 _OUTCOMES = {EVENT: "had the event", DIED_FIRST: "died first", CENSORED: "censored"}
-_ROLES = {"event": "the event", "prevalent": "the disease that excludes", "death": "death"}
+_ROLES = {
+    "event": "a record of the event",
+    "prevalent": "a record of the disease that excludes",
+    "death": "a record of death",
+}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -217,19 +220,13 @@ def _assemble(request: Request, in_use: Collection[str] | None) -> Cohort:
     )
 
 
-def _record_lines(records: pd.DataFrame) -> list[str]:
-    lines = []
-    for (source, role), rows in (
-        records.groupby(["source", "role"], sort=False) if len(records) else ()
-    ):
-        totals = rows[rows["code"] == ANY_CODE]
-        events = f", and it dates {totals['events'].sum():,} events" * (role == "event")
-        line = (
-            f"{source}: {totals['people'].sum():,} people have a record of {_ROLES[role]}{events}."
-        )
-        unmatched = rows["code"][(rows["people"] == 0) & (rows["code"] != ANY_CODE)].tolist()
-        lines.append(line + f" Nothing matched {quoted_few(unmatched)}." * bool(unmatched))
-    return lines
+def _record_lines(records: pd.DataFrame) -> Iterator[str]:
+    for row in records.itertuples():
+        if row.code == ANY_CODE:
+            events = f", and it dates {row.events:,} events" * (row.role == "event")
+            yield f"{row.source}: {row.people:,} people have {_ROLES[row.role]}{events}."
+    for source, codes in unmatched_codes(records).items():
+        yield f"Nothing matched {codes} in {source}."
 
 
 def _refuse_clashes(names: Sequence[str]) -> None:

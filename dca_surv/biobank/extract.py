@@ -15,6 +15,7 @@ from dca_surv.biobank.ids import (
 )
 from dca_surv.biobank.timeline import Flags
 from dca_surv.errors import InputError
+from dca_surv.read.column import Column
 from dca_surv.read.names import find_column, matching_columns
 from dca_surv.read.strings import Text
 from dca_surv.read.table import Columns, Table
@@ -74,7 +75,7 @@ class Extract:
                     refuse_near_misses(self.ids.filter(absent), ids.filter(others), "this file's")
                     refuse_strangers(not absent.all(), self.id_name)
                 columns |= {name: read[name].aligned(rows) for name in own}
-        return columns
+        return {name: _plain(column) for name, column in columns.items()}
 
     def lacking(self, names: Iterable[str]) -> Flags:
         """Who has no row in a table of outcomes, and so cannot be taken to have had none."""
@@ -102,3 +103,10 @@ class Extract:
         for table in self.tables:
             with table:  # leaving it raises any doubt about its decimal mark
                 pass
+
+
+def _plain(column: Column) -> Column:
+    """INTERVENE writes - for a missing number."""
+    plain = column.without_dashes()
+    is_quantity = plain is not column and plain.is_number and not plain.missing.all()
+    return plain if is_quantity else column

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from dca_surv.errors import InputError, warn
 from dca_surv.read.column import Column
 from dca_surv.read.faults import refuse_rows
-from dca_surv.read.strings import Text, is_present
+from dca_surv.read.strings import Text, is_present, stored_bytes
 
 _NEAR_MISSES = (
     "{count:,} of the extract's IDs match {what} only if leading zeros or letter case are ignored. "
@@ -20,7 +20,7 @@ _NEAR_MISSES = (
 
 
 def checked_ids(column: Column) -> Text:
-    ids = column.ids
+    ids = column.without_dashes().ids
     refuse_rows(
         ~is_present(ids), column.name, "has no ID", "Fill in the IDs, or remove those rows."
     )
@@ -90,6 +90,19 @@ def refuse_near_misses(ours: Text, theirs: Text, what: str) -> None:
     if count := _near_misses(ours, theirs):
         remedy = "IDs are text: export both again, with the IDs spelt alike."
         raise InputError(_NEAR_MISSES.format(count=count, what=what) + remedy)
+
+
+def unlike(ids: Text) -> str:
+    """A pattern for characters of a kind that none of `ids` has."""
+    seen = np.zeros(256, dtype=bool)
+    for store in stored_bytes(ids):
+        seen[np.frombuffer(store, np.uint8)] = True
+    characters = [chr(code) for code in np.flatnonzero(seen)]
+    if not "".join(characters).isascii():
+        return r"\x00"
+    letters = "A-Za-z" if any(map(str.isalpha, characters)) else ""
+    signs = "".join(f"\\x{ord(sign):02x}" for sign in characters if not sign.isalnum())
+    return f"[^0-9{letters}{signs}]"
 
 
 def _near_misses(ours: Text, theirs: Text) -> int:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from dca_surv.biobank.timeline import Flags, Floats, without_dashes
+from dca_surv.biobank.timeline import Flags, Floats
 from dca_surv.errors import InputError, warn
 from dca_surv.read.labels import meaning_of
 from dca_surv.read.names import quoted_few
@@ -49,9 +49,9 @@ def _flags_beside(name: str, tables: Sequence[Table]) -> Iterator[str]:
             batch = next(table.batches([name, *names]))
         except InputError:  # the dates are in another table, or a column is of no use
             continue
-        filled = ~without_dashes(batch.pop(name)).missing
+        filled = ~batch.pop(name).without_dashes().missing
         for other, column in batch.items():
-            labels = without_dashes(column).distinct
+            labels = column.without_dashes().distinct
             if len(labels.levels) != 2 or column.is_dates:
                 continue
             known = labels.codes >= 0

@@ -9,15 +9,16 @@ import pandas as pd
 
 from dca_surv.biobank.codes import Integers, Matcher, Pattern, patterns_of
 from dca_surv.biobank.extract import Extract
-from dca_surv.biobank.ids import refuse_near_misses, refuse_strangers, rows_in
+from dca_surv.biobank.ids import refuse_near_misses, refuse_strangers, rows_in, unlike
 from dca_surv.biobank.record_scan import joined_to, matching_records
 from dca_surv.biobank.record_source import RecordSource
 from dca_surv.biobank.timeline import Flags, Floats, Moments, Timeline
 from dca_surv.errors import InputError, warn
 from dca_surv.expressions.evaluate import Evaluation
+from dca_surv.read import strings
 from dca_surv.read.column import Column
-from dca_surv.read.faults import RowError
-from dca_surv.read.names import matching_columns
+from dca_surv.read.faults import RowError, refuse_rows
+from dca_surv.read.names import matching_columns, quoted_few
 from dca_surv.read.strings import is_present
 from dca_surv.read.table import Table
 
@@ -176,6 +177,15 @@ def contributions(sources: Sequence[Records], stop: Floats, is_case: Flags) -> p
     return pd.DataFrame(rows, columns=["source", "role", "code", "people", "events"])
 
 
+def unmatched_codes(contributed: pd.DataFrame) -> dict[str, str]:
+    """For each source with codes that nobody has, those codes, for a message."""
+    found: dict[str, dict[str, None]] = {}
+    for row in contributed.itertuples():
+        if not row.people and row.code != ANY_CODE:
+            found.setdefault(row.source, {})[row.code] = None
+    return {source: quoted_few(list(codes)) for source, codes in found.items()}
+
+
 def _tables(source: RecordSource, extract: Extract) -> tuple[Table, Table | None]:
     """That of the codes, and that of the dates if it is another."""
     table = extract.home(source.code[0]) if source.file is None else Table(source.file)
@@ -192,21 +202,19 @@ def _name(source: RecordSource, table: Table) -> str:
 def _people(table: Table, column: Column, rows: Integers, extract: Extract) -> Integers:
     """Each record's row in the extract, or -1. A table may well hold other people too."""
     theirs = column.ids
-    if not (has_id := is_present(theirs)).all():
-        raise InputError(
-            f"A matching record has no ID, in row {rows[~has_id].min():,} from 0. Fill in the IDs, "
-            "or remove those rows.",
-            column=column.name,
-        )
     people = rows_in(theirs, extract.ids)
-    if (people < 0).any():
+    if (outside := people < 0).any():
         unmatched = np.bincount(people + 1, minlength=len(extract.ids) + 1)[1:] == 0
-        refuse_near_misses(extract.ids.filter(unmatched), theirs.filter(people < 0), "the records")
+        others = theirs.filter(outside)
+        refuse_near_misses(extract.ids.filter(unmatched), others.drop_null(), "the records")
         if unmatched.all():
             every = (batch[column.name].ids for batch in table.batches([column.name]))
-            refuse_strangers(
-                any((rows_in(ids, extract.ids) >= 0).any() for ids in every), column.name
-            )
+            any_matches = any((rows_in(ids, extract.ids) >= 0).any() for ids in every)
+            refuse_strangers(any_matches, column.name)
+        with _counted_in_table(rows[outside]):
+            damaged = ~is_present(others) | strings.matches(others, unlike(extract.ids))
+            fault = "has no ID, or something unlike any of the extract's"
+            refuse_rows(damaged, column.name, fault, "Correct or remove those rows.")
     return people
 
 

@@ -7,7 +7,6 @@ from typing import Any, TypeAlias
 
 from dca_surv.biobank.record_scan import DATES_OF_CODES
 from dca_surv.biobank.record_source import RecordSource, record_sources
-from dca_surv.biobank.timeline import without_dashes
 from dca_surv.errors import InputError
 from dca_surv.expressions.derive import Derivation
 from dca_surv.read.faults import refuse_rows
@@ -157,7 +156,7 @@ def _split_end(end: Any) -> tuple[Any, str | None]:
 def refuse_unused_flags(columns: Columns, flags: Mapping[str, str]) -> None:
     """Raise if a bare time column disagrees with its flag about who had the event."""
     for name, flag in flags.items():
-        says, filled = columns[flag].text, is_present(without_dashes(columns[name]).text)
+        says, filled = columns[flag].text, is_present(columns[name].without_dashes().text)
         remedy = (
             f"Pass {{{name!r}: {flag!r}}} ({name}={flag} on the command line), so that the flag "
             "says who had the event."

@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from dca_surv.errors import InputError
@@ -16,7 +15,7 @@ from dca_surv.read.dates import DateColumn, day_number, settle_order
 from dca_surv.read.faults import refuse_rows
 from dca_surv.read.names import fold, nearest, quoted_few
 from dca_surv.read.numbers import NUMBER
-from dca_surv.read.strings import is_present, matches, nulled
+from dca_surv.read.strings import is_present, matches
 from dca_surv.read.table import Columns, Table
 
 Floats = NDArray[np.float64]
@@ -75,7 +74,7 @@ class Timeline:
         is_ages: bool | None = None,
     ) -> None:
         self.tables = tables
-        self._columns = columns | {name: without_dashes(columns[name]) for name in names}
+        self._columns = columns | {name: columns[name].without_dashes() for name in names}
         if is_ages is None and not is_present(columns[names[0]].arrow).any():
             raise InputError(
                 f"Column {names[0]!r} is empty. Pass the column of baselines.", column=names[0]
@@ -140,7 +139,7 @@ class Timeline:
             [end_of.get(_region(each), end) for each, end in zip(shown, by_code, strict=True)]
         )[codes]
         if (lacking := needed & np.isnan(times)).any():
-            absent = [str(shown[code]) for code in np.unique(codes[lacking])]
+            absent = list(dict.fromkeys(str(shown[code]) for code in np.unique(codes[lacking])))
             # A column with a different value in every row, none of them known, may be the IDs.
             are_regions = len(regions) <= len(codes) or not np.isnan(times).all()
             named = quoted_few(absent) if are_regions else "each"
@@ -165,7 +164,7 @@ class Timeline:
         return ages
 
     def _flag(self, name: str) -> Floats:
-        flag = without_dashes(self._columns[name]).doubles
+        flag = self._columns[name].without_dashes().doubles
         other = ~np.isnan(flag) & (flag != 0) & (flag != 1)
         remedy = "Recode it, and check the order: {date or age column: flag column}."
         refuse_rows(other, name, "is a flag, but is not 0, 1 or missing", remedy)
@@ -181,16 +180,6 @@ class Timeline:
                     column = DateColumn.read(other, _placeholder_of)
                     if not column.unreadable.any():
                         yield column
-
-
-def without_dashes(column: Column) -> Column:
-    """INTERVENE writes - for missing. As a label it can mean negative, so `Column` keeps it."""
-    if column.is_stored_as_number or column.is_dates:
-        return column
-    values = column.arrow
-    if "string" not in str(values.type) or not pc.any(dashes := pc.equal(values, "-")).as_py():
-        return column
-    return replace(column, values=nulled(values, dashes), original=None)
 
 
 def _holds_ages(column: Column) -> bool:

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from dca_surv.biobank.ids import refuse_near_misses
+from dca_surv.biobank.ids import refuse_near_misses, unlike
 from dca_surv.errors import InputError, warn
 from dca_surv.read import strings
 from dca_surv.read.column import Column
@@ -36,7 +36,7 @@ def withdrawn_rows(withdrawn: Any, ids: Text, id_name: str) -> NDArray[np.bool_]
     listed = written.ids.drop_null()
     remedy = "Pass IDs spelt as in the extract, or the paths of files that list them."
     fault = "has something unlike any of the extract's IDs"
-    refuse_rows(strings.matches(listed, _unlike(ids)), "withdrawn", fault, remedy)
+    refuse_rows(strings.matches(listed, unlike(ids)), "withdrawn", fault, remedy)
     gone = pc.is_in(ids, listed.combine_chunks())
     unmatched = listed.filter(pc.invert(pc.is_in(listed, ids.filter(gone).combine_chunks())))
     is_unmatched = np.asarray(pc.is_in(listed, unmatched.combine_chunks()))
@@ -75,7 +75,7 @@ def _read_list(path: FilePath, ids: Text, id_name: str) -> list[str]:
             listed = column.ids if column.is_stored_as_number else column.text
             return list(listed.drop_null().to_pylist())
 
-    unlike_an_id = re.compile(_unlike(ids))
+    unlike_an_id = re.compile(unlike(ids))
     entries: list[str] = []
     for line, row in enumerate(rows, 1):
         # PLINK's lists give the ID twice.
@@ -93,16 +93,3 @@ def _read_list(path: FilePath, ids: Text, id_name: str) -> list[str]:
     if not entries:
         warn("{file} lists nobody as withdrawn. Check that its export finished.", file=table.path)
     return entries
-
-
-def _unlike(ids: Text) -> str:
-    """A pattern for characters of a kind that none of `ids` has."""
-    seen = np.zeros(256, dtype=bool)
-    for store in strings.stored_bytes(ids):
-        seen[np.frombuffer(store, np.uint8)] = True
-    characters = [chr(code) for code in np.flatnonzero(seen)]
-    if not "".join(characters).isascii():
-        return r"\x00"
-    letters = "A-Za-z" if any(map(str.isalpha, characters)) else ""
-    signs = "".join(f"\\x{ord(sign):02x}" for sign in characters if not sign.isalnum())
-    return f"[^0-9{letters}{signs}]"

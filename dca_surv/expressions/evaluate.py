@@ -121,9 +121,10 @@ class Evaluation:
         if value is None or any(item is None for item in items):
             raise self._fault("compares with None. Write is_missing(x).")
         texts = [item for item in items if isinstance(item, str)]
-        if not texts or (_is_number(value) and all(re.match(NUMBER, text) for text in texts)):
+        quoted = [_written(text) for text in texts if re.match(NUMBER, text)]
+        if not texts or (quoted and _is_number(value)):
             numbers = self._numbers(value)
-            wanted = [_written(each) if isinstance(each, str) else each for each in items]
+            wanted = [*quoted, *(item for item in items if not isinstance(item, str))]
             found = np.isin(numbers, np.array([self._numbers(each) for each in wanted]))
             return np.where(np.isnan(numbers), np.nan, found)
         if len(texts) < len(items):

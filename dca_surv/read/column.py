@@ -60,6 +60,13 @@ class Column:
         values = self.arrow if isinstance(self.values, np.ndarray) else self.values
         return replace(self, values=values.take(pa.array(rows, mask=rows < 0)), original=None)
 
+    def without_dashes(self) -> "Column":
+        """For a use in which - means missing. As a label it can mean negative."""
+        if self.is_stored_as_number or not _is(values := self.arrow, "string large_string"):
+            return self
+        plain = strings.nulled(values, pc.equal(values, "-"))
+        return self if plain is values else replace(self, values=plain, original=None)
+
     @staticmethod
     def joined(parts: Sequence["Column"]) -> "Column":
         """Consecutive parts of one column, end to end."""

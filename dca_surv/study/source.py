@@ -11,8 +11,9 @@ from dca_surv.biobank.codes import code_file
 from dca_surv.biobank.cohort import assemble
 from dca_surv.biobank.flow import Flow
 from dca_surv.biobank.record_source import RecordSource, with_paths
+from dca_surv.biobank.records import unmatched_codes
 from dca_surv.biobank.request import Request, checked_request
-from dca_surv.errors import InputError
+from dca_surv.errors import InputError, warn
 from dca_surv.expressions.derive import Derivation
 from dca_surv.read.files import file_and_part
 from dca_surv.read.table import Columns, Table
@@ -48,6 +49,8 @@ def read_source(
     derivation = Derivation(**_derived(file))
     if file.cohort is not None:
         cohort = assemble(cohort_request(file, home), derivation.behind(names))
+        for source, codes in unmatched_codes(cohort.records).items():
+            warn("Nothing matched {codes} in {source}.", codes=codes, source=source)
         with Table(cohort.data) as table:
             return table.read(names), cohort.flow
     with Table(home / Path(file.data).expanduser()) as table:

@@ -113,6 +113,13 @@ def test_local_midnight_saved_as_utc_keeps_its_day(zone, as_text):
     assert days_followed(cohort) == [10, 151, 365]
 
 
+def test_a_dash_is_missing_among_numbers_but_not_among_labels(build):
+    data = build(
+        "a,2008-01-01,,-,-", "b,2008-01-01,,27.5,+", columns="bmi,er", keep=["bmi", "er"]
+    ).data
+    assert (data["bmi"].isna().tolist(), data["er"].tolist()) == ([True, False], ["-", "+"])
+
+
 def test_a_true_time_late_in_the_day_is_not_moved(build):
     rows = ["a,2010-01-01,2010-01-02T23:00:00Z", "b,2010-01-01,2010-01-02T09:00:00Z"]
     assert days_followed(build(*rows)) == [1, 1]

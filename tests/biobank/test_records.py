@@ -279,8 +279,13 @@ def cohort_of(codes, dates="2012-01-01", more=(), **entry):
 @pytest.mark.parametrize(
     ("listed", "match", "matching", "others"),
     [
-        ("I21.9", None, ["I219", "I21.9", " I21.9 Acute", "I2190", "i219"], ["I21", "XI219", None]),
-        ("I21 Acute infarction", None, ["I21", "I210"], ["I2"]),
+        (
+            "I21.9",
+            None,
+            ["I219", "I21.9", " I21.9 Acute", "I21.9*", "i219"],
+            ["I21", "XI219", None],
+        ),
+        ("I21 Acute infarction", None, ["I21", "I210"], ["I2", "Cough, dry"]),
         ("I20.1 \N{EN DASH} I21.4", None, ["I201", "I21", "I2149"], ["I20", "I200", "I215"]),
         ("410-414", None, ["410", "414.9", "4109"], ["415", "4099", "V410"]),
         ("G30", None, ["G30..", "G301."], ["g30..", "G3...", ".G30."]),
@@ -329,9 +334,9 @@ def test_the_result_says_what_each_code_gave():
         ["prevalent", "any", 4, 0],
         ["prevalent", "I2", 4, 0],
     ]
-    assert "Nothing matched 'I63'." in str(cohort)
+    assert "Nothing matched 'I63' in code." in str(cohort)
     with pytest.warns(DataWarning, match="No record of code counts"):
-        cohort_of(["I21"], event="K20")
+        cohort_of(["I21"], event="K20", **episodes(("P0", "2012-01-01")))
 
 
 @pytest.mark.parametrize(
@@ -384,6 +389,7 @@ def episodes(*rows):
         ({"evnt": "I21"}, "entry 1 .*Did you mean 'event'"),
         ({"event": None}, "Say what its records mean"),
         ({"event": []}, "lists no codes"),
+        ({"event": "i21"}, "in capitals"),
         ({"event": 410.1}, "Codes are text"),
         *(({"event": c}, "not one code") for c in ["I21*", "I21, I22", "I21 I22", "I25-I20", ""]),
         *(({"event": c}, "not one code") for c in ["I20-25", "I20 to I25", "I21|I22"]),
@@ -396,6 +402,10 @@ def episodes(*rows):
         ({"codes": ["I10,I21", "K20"]}, "several codes in a cell"),
         ({"file": {"id": ["p1"], "code": ["I21"], "day": ["2012-01-01"]}}, "letter case"),
         ({"file": {"id": ["Q1"], "code": ["I21"], "day": ["2012-01-01"]}}, "No ID in column"),
+        (
+            {"file": {"id": ["P0", "#REF!"], "code": ["I21"] * 2, "day": ["2012-01-01"] * 2}},
+            "unlike any of the extract's.* row 1",
+        ),
         (episodes(("P1", "2012-01-01"), ("P1", "2013-01-01")), "Name as `on`"),
         ({"codes": ["I21", "I21"]} | episodes(("P7", "2012-01-01")), "have no row here"),
     ],

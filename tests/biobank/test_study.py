@@ -65,6 +65,12 @@ def test_a_report_names_codes_exclusions_and_files_but_no_folder(study):
     assert "family" in text
 
 
+def test_a_code_that_matches_nothing_is_pointed_out(study):
+    study.write_text(study.read_text().replace('"I20-I22"', '"I20-I22", "Q99"'))
+    with pytest.warns(dca.DataWarning, match="Nothing matched 'Q99' in cause_icd10"):
+        dca.run_study(study)
+
+
 def test_a_ready_cohort_is_derived_and_filtered_too(tmp_path):
     data = dca.simulate_cohort(3000, deaths=0)
     data.assign(percent=100 * data["clinical"]).to_parquet(tmp_path / "all.parquet")
