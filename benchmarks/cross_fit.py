@@ -23,7 +23,7 @@ CASES = {
     "competing": (500_000, 25, 0, True),
     "binary": (500_000, 25, 0, False),
     "splines": (500_000, 15, 5, True),
-    "wide": (100_000, 100, 0, True),
+    "wide": (50_000, 100, 0, True),
     "small": (2_000, 25, 0, True),
 }
 R = """

@@ -4,8 +4,9 @@ A matrix has a row for each predictor and a column for each person. Its predicto
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -87,6 +88,9 @@ def weighted_squares(matrix: Floats, weight: Floats) -> Floats:
 
 def independent(products: Floats, squares: Floats) -> Flags:
     """Which predictors are not combinations of earlier ones, judged against their `squares`."""
+    with suppress(np.linalg.LinAlgError):  # the usual case, in one call
+        if (used := np.diag(np.linalg.cholesky(products)) ** 2 > _REDUNDANT * squares).all():
+            return used
     left, used = products.copy(), np.zeros(len(products), bool)
     for each in range(len(left)):
         used[each] = left[each, each] > _REDUNDANT * squares[each]
@@ -177,7 +181,8 @@ def _climb(
 
 
 def _inverse(information: Floats, used: Flags) -> Floats:
-    inverse, kept = np.zeros_like(information), np.ix_(used, used)
+    inverse = np.zeros_like(information)
+    kept: Any = ... if used.all() else np.ix_(used, used)
     size = np.sqrt(np.abs(np.diag(information)[used])).clip(1e-150)
     try:
         inverse[kept] = np.linalg.inv(information[kept] / size / size[:, None])

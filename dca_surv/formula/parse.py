@@ -143,8 +143,9 @@ class _Parser:
     def sum(self) -> list[Term]:
         terms = self.product()
         while self.take("+"):
-            terms = self.distinct(terms + self.product())
-        return terms
+            terms += self.product()
+            terms = self.distinct(terms) if len(terms) > MOST_COLUMNS else terms
+        return self.distinct(terms)
 
     def product(self) -> list[Term]:
         terms = self.interaction()
