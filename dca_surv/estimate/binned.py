@@ -12,6 +12,7 @@ from dca_surv.estimate.compiled import Floats, Integers
 from dca_surv.estimate.ranks import count_reached, distinct, moved, sort_by_code
 
 CENSORED, EVENT, COMPETING = 0, 1, 2
+_MOST_WHOLE = 2**16
 
 
 @dataclass(frozen=True)
@@ -95,7 +96,10 @@ def merged(people: Binned) -> Binned:
     """One row for each distinct group, time, status, bins and harms, in that order. People who
     weigh nothing stay apart."""
     key = _row_key(people)
-    order = np.argsort(key)
+    if (span := int(key.max(initial=0)) + 1) <= len(key):  # few enough kinds for a counting sort
+        order = moved(np.arange(len(key)), sort_by_code(key.astype(np.uint32), span)[0])
+    else:
+        order = np.argsort(key)
     key = key[order]
     firsts = np.flatnonzero(np.append(True, key[1:] != key[:-1])[: len(key)])
     del key
@@ -124,8 +128,10 @@ def _row_key(people: Binned) -> Integers:
     for column in (*outcome, *people.bins, *people.harms.values(), weighs):
         if column is None or not len(column):
             continue
-        if column.dtype.kind == "f":
-            column = count_reached(column, distinct(column), np.dtype(np.uint32))
+        if column.dtype.kind == "f":  # whole days are their own codes
+            whole = column.clip(max=_MOST_WHOLE).astype(np.uint32)
+            is_whole = (whole == column).all()
+            column = whole if is_whole else count_reached(column, distinct(column), whole.dtype)
         values = int(column.max(initial=0)) + 1
         if span * values >= 2**63:
             used, key = np.unique(key, return_inverse=True)

@@ -77,7 +77,9 @@ class Resampler:
         ):
             positive, *risks = stratum.resampled(weights)
             benefit = sample.payoff.of(positive * np.array(risks), positive * (1 - np.array(risks)))
-            bounds += share * (benefit - list(map(stratum.tally.mean_harms, weights)))
+            harm = np.array(list(map(stratum.tally.mean_harms, weights)))
+            # A draw of clusters can miss a whole stratum.
+            bounds += share * (benefit - np.where(np.isnan(harm), stratum.mean_harm, harm))
         return np.moveaxis(bounds, 1, -1)
 
     def _draw(self, rng: np.random.Generator) -> list[Floats]:
