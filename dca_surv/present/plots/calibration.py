@@ -124,9 +124,10 @@ def _draw_panel(
         ax.bar(own["risk_from"], *sizes, bottom, align="edge", alpha=0.55, **area)
     if points.empty:
         ax.text(0.5, 0.6, "No risk group can be shown", ha="center", transform=ax.transAxes)
-    for threshold in marked:
+    for index, threshold in enumerate(marked):
         ax.plot([threshold] * 2, [floor, top], **_THRESHOLD_PEN.line(), zorder=1)
-        ax.text(threshold, top, percent(threshold), rotation=90, ha="right", va="top", **_NOTE)
+        height = top * (1 - 0.12 * (index % 2))  # so that neighbours do not collide
+        ax.text(threshold, height, percent(threshold), rotation=90, ha="right", va="top", **_NOTE)
 
     style.style_axes(ax)
     ax.set(xlim=(0, top), ylim=(floor, top), aspect="equal")
