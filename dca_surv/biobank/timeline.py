@@ -161,7 +161,7 @@ class Timeline:
         )
         fault = f"has a number that is no age in years (0 to {_OLDEST})"
         refuse_rows((ages < 0) | (ages > _OLDEST), name, fault, remedy)
-        return ages
+        return ages.round(9)  # so that one worked out here ties with the same one from a file
 
     def _flag(self, name: str) -> Floats:
         flag = self._columns[name].without_dashes().doubles

@@ -188,6 +188,14 @@ def test_an_age_stored_as_float32_ties_with_the_same_age_as_float64():
     assert list(cohort.data["event"]) == [1]
 
 
+def test_an_age_that_was_worked_out_ties_with_the_same_age_as_written():
+    extract = {"id": [1], "entry": [50.3], "onset": [50.7]}
+    options = {"baseline": "entry", "event": "onset", "end_of_follow_up": "end"}
+    assert 50.3 + 0.4 < 50.7
+    cohort = build_cohort(extract, id="id", columns={"end": "entry + 0.4"}, **options)
+    assert list(cohort.data["event"]) == [1]
+
+
 def test_an_age_that_is_filled_in_for_non_cases_needs_its_flag(build):
     with pytest.raises(InputError, match=r"Pass \{'CHD_FU_AGE': 'CHD'\}"):
         build("a,50,,0,60", columns="CHD,CHD_FU_AGE", event="CHD_FU_AGE", end_of_follow_up=60)
