@@ -60,3 +60,14 @@ def test_the_files_in_data_are_the_simulators(tmp_path, folder):
     assert len(made) >= 3
     for name in made:
         assert (tmp_path / name).read_text() == (DATA / folder / name).read_text()
+
+
+def test_the_command_takes_several_files_named_scores_and_relatives(save, tmp_path):
+    files = [save("id,entry", "a,50", "b,50"), save("id,onset", "b,55", "a,", name="more.csv")]
+    parts = [save("#IID SCORE1_SUM", f"a {n}", "b 1", name=f"{n}.sscore") for n in (2, 3)]
+    words = ["--id", "id", "--baseline", "entry", "--event", "onset", "--end", "60"]
+    words += [f"--scores=cad={path}" for path in parts]
+    words += [f"--relatives={save('ID1 ID2 Kinship', 'a b 0.25', name='rel.dat')}"]
+    CliRunner().invoke(main, ["cohort", *map(str, files), *words, f"--out={tmp_path / 'c.csv'}"])
+    written = pd.read_csv(tmp_path / "c.csv").to_numpy().tolist()
+    assert written == [["a", 10, 0, 5, 1], ["b", 5, 1, 2, 1]]
