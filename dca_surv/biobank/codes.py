@@ -163,10 +163,11 @@ class Matcher:
                 )
             word = next(iter(code.split()), "")
             patterns = set(self._patterns(word))
-            if not patterns and (self._has_lower_case or word.islower()) and _ICD.fullmatch(word):
-                patterns = set(self._patterns(word.upper()))
-                if not patterns and set(self._patterns(word.lower())):
-                    raise InputError(f"Column {name!r} has its codes in capitals. List them so.")
+            if word.islower() and _ICD.fullmatch(word):
+                patterns.update(self._patterns(word.upper()))
+            in_lower_case = self._has_lower_case and _ICD.fullmatch(word)
+            if in_lower_case and set(self._patterns(word.lower())) - patterns:
+                raise InputError(f"Column {name!r} has its codes in capitals. List them so.")
             self.pairs += [(number, pattern) for pattern in patterns]
             matches.append(bool(patterns))
         self._known = pa.concat_arrays([self._known, new])

@@ -389,7 +389,7 @@ def episodes(*rows):
         ({"evnt": "I21"}, "entry 1 .*Did you mean 'event'"),
         ({"event": None}, "Say what its records mean"),
         ({"event": []}, "lists no codes"),
-        ({"event": "i21"}, "in capitals"),
+        ({"event": "i21", "prevalent": "I20-I25"}, "in capitals"),
         ({"event": 410.1}, "Codes are text"),
         *(({"event": c}, "not one code") for c in ["I21*", "I21, I22", "I21 I22", "I25-I20", ""]),
         *(({"event": c}, "not one code") for c in ["I20-25", "I20 to I25", "I21|I22"]),
