@@ -28,8 +28,8 @@ from dca_surv.cli.flags import say
 def demo(out: Path, people: int) -> None:
     """Simulate a biobank extract and run a whole study on it.
 
-    The extract has incomplete follow-up and competing deaths. The study compares a clinical model
-    with one that adds a polygenic score.
+    It goes from hospital codes, a raw polygenic score and a clinical risk, through cross-fitting,
+    to a report.
     """
     from dca_surv.study.demo import write_demo
 

@@ -1,21 +1,25 @@
 """The results that a report is made from, checked to be about the same people."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from dca_surv.curve.result import DecisionCurve
+import numpy as np
+import pandas as pd
+
+from dca_surv.curve.result import DecisionCurve, grain_of
 from dca_surv.errors import InputError
 from dca_surv.performance.calibration import Calibration
 from dca_surv.spec.settings import Settings
-from dca_surv.spec.thresholds import check_thresholds
-from dca_surv.spec.values import listed
 
-if TYPE_CHECKING:
-    import pandas as pd
 
-_MOST_MODELS, _MOST_THRESHOLDS, _MOST_HORIZONS = 12, 1000, 12
+@dataclass(frozen=True)
+class Analysis:
+    """Of everyone, or of the groups of one factor."""
+
+    curve: DecisionCurve
+    calibration: Calibration | None = None
 
 
 @dataclass(frozen=True)
@@ -23,34 +27,35 @@ class Results:
     """Unprotected results. Only `release` may read them; every output is made from its frames.
 
     Attributes:
-        at: The thresholds that the user named, if any.
-        flow: The steps before the analysis, as `Cohort.flow` has them.
-        times: The follow-up of the people analysed.
+        own_thresholds: The curve at each person's own threshold.
+        flow: The steps before the analysis, with `step` and `remaining`.
+        characteristics: As `describe` gives them.
+        models: The final fitted models, by label.
     """
 
-    curve: DecisionCurve
-    at: tuple[float, ...]
-    comparisons: tuple[tuple[str, str], ...]
-    subgroups: DecisionCurve | None = None
-    calibration: Calibration | None = None
-    flow: "pd.DataFrame | None" = None
-    times: Any = None
+    overall: Analysis
+    subgroups: Sequence[Analysis] = ()
+    own_thresholds: DecisionCurve | None = None
+    flow: pd.DataFrame | None = None
+    characteristics: pd.DataFrame | None = None
+    models: Mapping[str, Any] = field(default_factory=dict)
     warnings: Sequence[Any] = ()
     inputs: Sequence[Path] = ()
 
     def __post_init__(self) -> None:
-        curve, subgroups, calibration = self.curve, self.subgroups, self.calibration
-        if subgroups is not None:
-            of_curve = {n: getattr(self.settings, n) for n in ("by", "prevalence", "missing")}
-            same = replace(subgroups.settings, **of_curve) == self.settings
-            if not (same and subgroups.settings.by and _manner(subgroups) == _manner(curve)):
-                refuse_mismatch("subgroups", "bootstrap and bands included, with `by` added")
-        if calibration is not None:
-            of_curve = {n: getattr(self.settings, n) for n in ("thresholds", "harm")}
-            same = replace(calibration.settings, **of_curve) == self.settings
-            events = set(calibration.to_frame()["events"]) == set(curve.counts()["events"])
-            if not (same and events and calibration.n == curve.n):
-                refuse_mismatch("calibration", "wherever it takes them")
+        curve = self.overall.curve
+        for each in self.subgroups:
+            same = _alike(each.curve.settings, curve.settings, "by", "prevalence", "missing")
+            same &= bool(each.curve.settings.by) and _manner(each.curve) == _manner(curve)
+            if not (same and _is_part(each.curve, curve)):
+                _refuse("subgroups", "bootstrap and bands included, with `by` added")
+        for each in (self.overall, *self.subgroups):
+            if each.calibration and not _is_of(each.calibration, each.curve):
+                _refuse("calibration", "wherever it takes them")
+        if own := self.own_thresholds:
+            same = _alike(own.settings, curve.settings, "thresholds", "threshold_column")
+            if not (same and own.settings.threshold_column and _same_risks(own, curve)):
+                _refuse("own_thresholds", "with `threshold_column` in place of `thresholds`")
         if self.flow is not None and self.flow["remaining"].iloc[-1] != curve.n + curve.n_dropped:
             raise InputError(
                 "`curve` was not made from all the people of `cohort`, so the participant flow "
@@ -59,14 +64,11 @@ class Results:
 
     @property
     def settings(self) -> Settings:
-        return self.curve.settings
+        return self.overall.curve.settings
 
-    @property
-    def model_pairs(self) -> list[tuple[int, int]]:
-        """The comparisons between two models. Those with a reference need no cuts of their own."""
-        models = list(self.settings.risks)
-        pairs = (pair for pair in self.comparisons if set(pair) <= set(models))
-        return [(models.index(first), models.index(second)) for first, second in pairs]
+
+def _alike(settings: Settings, model: Settings, *apart_from: str) -> bool:
+    return replace(settings, **{name: getattr(model, name) for name in apart_from}) == model
 
 
 def _manner(curve: DecisionCurve) -> tuple[Any, ...]:
@@ -75,49 +77,49 @@ def _manner(curve: DecisionCurve) -> tuple[Any, ...]:
     return rescaled, curve.replicates, curve.bootstrap_seed, curve.band_seed
 
 
-def refuse_mismatch(option: str, how: str) -> None:
+def _mean_risks(curve: DecisionCurve) -> pd.Series:
+    grain = grain_of(curve)
+    return grain.groupby([key for key in ("horizon", "model") if key in grain])["mean_risk"].first()
+
+
+def _same_risks(one: DecisionCurve, other: DecisionCurve) -> bool:
+    return one.n == other.n and np.allclose(_mean_risks(one), _mean_risks(other), 1e-9, 0)
+
+
+def _is_part(groups: DecisionCurve, whole: DecisionCurve) -> bool:
+    if groups.n == whole.n:
+        return _same_risks(groups, whole)
+    frames = groups.to_frame(), whole.to_frame()
+    keys = [key for key in ("horizon", "model", "threshold") if key in frames[1]]
+    some, every = (frame.groupby(keys)["n_positive"].sum() for frame in frames)
+    return bool((some <= every).all())
+
+
+def _is_of(calibration: Calibration, curve: DecisionCurve) -> bool:
+    frame = calibration.to_frame()
+    same = _alike(calibration.settings, curve.settings, "thresholds", "harm")
+    if not (
+        same and calibration.n == curve.n and set(frame["events"]) == set(curve.counts()["events"])
+    ):
+        return False
+    # A mean over everyone lies between the groups' means, and with a stated prevalence between
+    # those of the cases and the controls, which only the histogram can show.
+    keys = [key for key in ("horizon", "model") if key in frame]
+    if curve.settings.prevalence is None:
+        expected, means = frame.groupby(keys)["expected"], _mean_risks(curve)
+        return bool(means.between(expected.min() * (1 - 1e-6), expected.max() * (1 + 1e-6)).all())
+    rows = curve.to_frame().merge(calibration.distribution(), on=[*keys, *frame.filter(["group"])])
+    at = [*keys, *frame.filter(["group"]), "threshold"]
+    surely = rows["n_y"].where(rows["risk_from"] >= rows["threshold"], 0)
+    perhaps = rows["n_y"].where(rows["risk_to"] > rows["threshold"], 0)
+    sums = rows.assign(surely=surely, perhaps=perhaps).groupby(at)
+    return bool(
+        sums["n_positive"].first().between(sums["surely"].sum(), sums["perhaps"].sum()).all()
+    )
+
+
+def _refuse(option: str, how: str) -> None:
     raise InputError(
         f"`{option}` is not of the same analysis as `curve`. Make it from the same data and with "
         f"the same options, {how}."
     )
-
-
-def refuse_oversized_report(settings: Settings) -> None:
-    sizes = map(len, (settings.risks, settings.thresholds, settings.horizons))
-    if any(map(int.__gt__, sizes, (_MOST_MODELS, _MOST_THRESHOLDS, _MOST_HORIZONS))):
-        raise InputError(
-            f"A report holds up to {_MOST_MODELS} models, {_MOST_THRESHOLDS:,} thresholds and "
-            f"{_MOST_HORIZONS} horizons. "
-            "Pass fewer, or take the tables from `decision_curve`."
-        )
-
-
-def check_at(at: Any, settings: Settings | None = None) -> tuple[float, ...]:
-    """The named thresholds, tidied as the curve's are. With `settings`, they must be on it."""
-    if at is None:
-        return ()
-    named = check_thresholds(at, "at")
-    for threshold in set(named) - set(settings.thresholds if settings else named):
-        raise InputError(
-            f"`at` names {threshold:g}, which is not a threshold of the curve. Add it to "
-            "`thresholds`."
-        )
-    return named
-
-
-def check_comparisons(compare: Any, settings: Settings) -> tuple[tuple[str, str], ...]:
-    """A pair or several. By default each model minus the first, or a lone one minus treat-all."""
-    first, *others = settings.risks
-    if compare is None:
-        return tuple((model, first) for model in others) or ((first, "treat_all"),)
-    given = listed(compare)
-    pairs = [given] if given and isinstance(given[0], str) else [listed(each) for each in given]
-    for pair in pairs:
-        if len(pair) != 2 or pair[0] == pair[1]:
-            raise InputError(
-                '`compare` takes two different strategies, as in ["new", "old"], or a list of '
-                "such pairs."
-            )
-        for name in pair:
-            settings.index(name)
-    return tuple(dict.fromkeys((first, second) for first, second in pairs))

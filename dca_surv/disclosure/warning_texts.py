@@ -2,27 +2,39 @@
 
 import re
 from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from dca_surv.disclosure.rule import WITHHELD, Rule
+from dca_surv.disclosure.grain import Grain
+from dca_surv.disclosure.rounding import significant, to_step
 from dca_surv.errors import DataWarning
 
 
-class _Withheld:
+@dataclass(frozen=True)
+class _Words:
+    """Text that stands where a template expects a number."""
+
+    text: str
+
     def __format__(self, _: str) -> str:
-        return f"[{WITHHELD}]"
+        return self.text
 
 
-def warning_texts(warnings: Iterable[Any], rule: Rule) -> tuple[str, ...]:
+def warning_texts(warnings: Iterable[Any], grain: Grain | None) -> tuple[str, ...]:
     """From text, warnings, or the records of `warnings.catch_warnings`."""
-    protects = (rule.min_count or 1) > 1
 
     def shown(field: Any) -> Any:
-        # These numbers cannot be set against the others, and a percentage times n is a count.
-        if protects and isinstance(field, int | float):
-            return _Withheld()
-        return field.name if isinstance(field, Path) else field
+        if isinstance(field, Path):
+            return field.name
+        if grain is None or not isinstance(field, int | float) or field != field:
+            return field
+        if isinstance(field, int):
+            count = int(grain.rounding.count(field))
+            return _Words(f"about {count:,}" if count else f"fewer than {grain.rounding.unit}")
+        if 0 <= field <= 1:  # a share of the people, times their number, is a count
+            return float(to_step(field, grain.rounding.unit * grain.anyone.shown))
+        return float(significant(field, 2))
 
     def text(warning: Any) -> str:
         if isinstance(warning, DataWarning) and warning.fields:
@@ -30,7 +42,8 @@ def warning_texts(warnings: Iterable[Any], rule: Rule) -> tuple[str, ...]:
         if isinstance(warning, Warning) and not isinstance(warning, DataWarning):
             kind = type(warning).__name__
             return f"A library raised a {kind}. Its text is left out, as it may quote the data."
-        own_words = str(warning)  # the user's, with no fields to go by
-        return re.sub(r"\b\d+([.,]\d+)*\b%?", f"[{WITHHELD}]", own_words) if protects else own_words
+        # Plain text has no fields to tell a count by.
+        return re.sub(r"\b\d+([.,]\d+)*\b%?", "[number]", str(warning)) if grain else str(warning)
 
-    return tuple(dict.fromkeys(text(getattr(each, "message", each)) for each in warnings))
+    texts = (text(getattr(each, "message", each)) for each in warnings)
+    return tuple(dict.fromkeys(re.sub("^(fewer|about) ", lambda w: w[0].title(), t) for t in texts))

@@ -1,6 +1,6 @@
 """A model fitted to everyone: its coefficients, its risks and its file."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -23,7 +23,7 @@ from dca_surv.formula.learned import Learned
 from dca_surv.formula.parse import Factor, parse_formula
 from dca_surv.formula.transforms import SPLINE
 from dca_surv.models.hazards import Hazard, check_follow_up
-from dca_surv.models.model_file import Baseline, Stored, damaged, read_stored, text_of
+from dca_surv.models.model_file import Baseline, Coefficient, Stored, damaged, read_stored, text_of
 from dca_surv.models.recipes import warn_filled
 from dca_surv.models.regression import strata_of
 from dca_surv.present.numbers import ABSENT, figures, percent
@@ -240,3 +240,17 @@ def load_model(path: FilePath) -> Model:
     except InputError as error:
         error.file = file
         raise
+
+
+def with_coefficients(model: Model, change: Callable[[Coefficient, float], Coefficient]) -> Model:
+    """The model with other coefficients. `change` is also given the range of each term's values."""
+    stored, ranges = model._stored, model._ranges
+    update: dict[str, Any] = {
+        cause: {name: change(each, ranges[name]) for name, each in own.items()}
+        for cause, own in model._causes.items()
+    }
+    if stored.intercept:  # it follows from the rest
+        centred = sum(each.estimate * each.centre for each in update["event"].values())
+        estimate = float(np.log(stored.baselines[0].event)) - centred
+        update["intercept"] = Coefficient(estimate=estimate)
+    return Model(stored.model_copy(update=update), (), ranges, model._revealing)

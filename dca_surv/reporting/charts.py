@@ -1,79 +1,133 @@
 """The report's figures, drawn from the released tables."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from dca_surv.disclosure.release import Release
-from dca_surv.disclosure.rule import WITHHELD
 from dca_surv.present.plots.calibration import plot_calibration
 from dca_surv.present.plots.curves import plot_curve, plot_difference
+from dca_surv.present.plots.forest import plot_forest
 from dca_surv.present.plots.render import render_each
 from dca_surv.progress import track
+from dca_surv.reporting.wording import Wording
+from dca_surv.spec.settings import REFERENCES
 
-MOST_PANELS = 24
-# A line bridges a few steps of the grid, or thresholds in up to this ratio. More would mislead.
-_MOST_STEPS_BRIDGED, _WIDEST_BRIDGE = 5, 1.35
-
-
-def draw_figures(release: Release, formats: tuple[str, ...]) -> dict[str, bytes]:
-    """Each figure in each format, under its file's name."""
-    return {
-        f"{name}.{format}": content
-        for name, draw in track(list(_drawings(release).items()), "Drawing")
-        for format, content in zip(formats, render_each(draw, formats), strict=True)
-    }
+MOST_PANELS = 12
+MOST_FOREST_ROWS = 60
+MAIN = "decision_curve"
 
 
-def difference_name(index: int, prefix: str = "") -> str:
-    # Numbered, since a model's name need not be safe as a file's.
-    return f"{prefix}difference{f'_{index + 1}' * bool(index)}"
+@dataclass(frozen=True)
+class Marker:
+    """Where a panel lies, in percent of its figure. `across` is two thresholds and their places."""
+
+    layout: str
+    across: list[float]
+    top: float
+    height: float
 
 
-def _drawings(release: Release) -> dict[str, Callable[[], Any]]:
-    tables, level = dict(release.tables), release.settings.level
-    for name, frame in release.tables.items():
-        if "group" in frame:  # a figure's file has no caption to say what "1" is
-            tables[name] = frame.assign(
-                group=f"{', '.join(release.by)}: " + frame["group"].map(str)
+@dataclass(frozen=True)
+class Chart:
+    """A figure in each format and, if it has panels side by side, as an SVG for a phone."""
+
+    files: dict[str, bytes]
+    narrow: bytes | None
+    markers: list[Marker]
+
+
+def draw_charts(words: Wording, formats: tuple[str, ...]) -> dict[str, Chart]:
+    drawings = track(list(_drawings(words)), "Drawing")
+    return {name: _chart(draw, formats, marked=name == MAIN) for name, draw in drawings}
+
+
+def numbered(name: str, *indexes: int) -> str:
+    """A file's name. A model's or a column's own need not be safe as one."""
+    return name + "".join(f"_{index + 1}" for index in indexes) * any(indexes)
+
+
+def _chart(draw: Callable[[], Any], formats: tuple[str, ...], marked: bool) -> Chart:
+    def rendered(layout: str, formats: tuple[str, ...]) -> tuple[list[bytes], list[Marker]]:
+        axes: list[Any] = []
+
+        def keep_axes() -> list[Any]:
+            axes.extend(np.ravel(draw()))
+            return axes
+
+        files = render_each(keep_axes, formats, layout)
+        boxes = [100 * np.array(ax.get_position().extents).round(4) for ax in axes]
+        return files, [
+            Marker(layout, [*map(float, (*ax.get_xlim(), left, right))], 100 - top, top - bottom)
+            for ax, (left, bottom, right, top) in zip(axes, boxes, strict=True)
+        ]
+
+    files, panels = rendered("wide", formats)
+    narrow, others = [None], [Marker("narrow", *list(vars(each).values())[1:]) for each in panels]
+    if len({round(panel.across[2]) for panel in panels}) > 1:
+        narrow, others = rendered("narrow", ("svg",))  # type: ignore[assignment]
+    return Chart(dict(zip(formats, files, strict=True)), narrow[0], (panels + others) * marked)
+
+
+def _drawings(words: Wording) -> Iterator[tuple[str, Callable[[], Any]]]:
+    release, pairs = words.release, words.release.report.compare
+    tables, level, at = release.tables, release.settings.level, release.at
+    look: dict[str, Any] = {"level": level, "per_1000": True, "at": at}
+
+    def worded(frame: pd.DataFrame) -> pd.DataFrame:
+        names = {name: words.name(name) for name in release.settings.risks}
+        if "model" in frame:
+            frame = frame.assign(model=frame["model"].map(lambda name: names.get(name, name)))
+        if "group" in frame:
+            frame = frame.assign(group=list(map(words.group, frame["factor"], frame["group"])))
+        if "horizon" in frame:
+            frame = frame.assign(
+                horizon=frame["horizon"].map(lambda each: f"By {words.duration(each)}")
             )
+        return frame
 
-    def curve(table: str, kind: str) -> Callable[[], Any]:
-        return partial(plot_curve, _drawable(tables[table]), kind, level=level)
+    def compared(frame: pd.DataFrame, first: str, second: str) -> tuple[pd.DataFrame, str, str]:
+        rows = worded(frame[(frame["first"] == first) & (frame["second"] == second)])
+        one, other = (name if name in REFERENCES else words.name(name) for name in (first, second))
+        return rows, one, other
 
-    def differences(prefix: str) -> dict[str, Callable[[], Any]]:
-        drawings: dict[str, Callable[[], Any]] = {}
-        for index, (first, second) in enumerate(release.comparisons):
-            frame = tables[f"{prefix}differences"]
-            rows = frame[(frame["first"] == first) & (frame["second"] == second)]
-            if (rows["status"] != WITHHELD).any():
-                draw = partial(plot_difference, _drawable(rows), first, second, level=level)
-                drawings[difference_name(index, prefix)] = draw
-        return drawings
+    def calibration(prefix: str, factor: str | None = None) -> Callable[[], Any]:
+        names = ("risk_groups", "risk_distribution", "smooth_calibration")
+        frames = [worded(release.part(prefix + name, factor)) for name in names]
+        return partial(plot_calibration, *frames, thresholds=at, at=at)
 
-    drawings = {
-        "decision_curve": curve("curve", "net_benefit"),
-        **differences(""),
-        "interventions_avoided": curve("curve", "avoided"),
-        "consequences": curve("consequences", "consequences"),
-    }
-    if "calibration" in tables:
-        groups, bars = tables["risk_groups"], tables["risk_distribution"]
-        drawings["calibration"] = partial(plot_calibration, groups, bars)
-    if 0 < len(tables.get("subgroup_counts", ())) <= MOST_PANELS:
-        drawings["subgroup_curves"] = curve("subgroup_curve", "net_benefit")
-        drawings |= differences("subgroup_")
-    return drawings
-
-
-def _drawable(frame: pd.DataFrame) -> pd.DataFrame:
-    """Without the short runs of withheld rows, so that lines join up as on a coarser grid."""
-    withheld, threshold = frame["status"] == WITHHELD, frame["threshold"]
-    line = [frame[key] for key in ("horizon", "group", "model", "first") if key in frame]
-    shown = threshold.mask(withheld).groupby(line, sort=False)
-    below, above = shown.ffill(), shown.bfill()
-    step = threshold.drop_duplicates().diff().dropna().median()
-    short = (above - below < (_MOST_STEPS_BRIDGED + 0.5) * step) | (above < _WIDEST_BRIDGE * below)
-    return frame[~(withheld & short)]
+    curve = worded(tables["curve"])
+    yield MAIN, partial(plot_curve, curve, **look)
+    for index, pair in enumerate(pairs):
+        rows = compared(tables["differences"], *pair)
+        yield numbered("difference", index), partial(plot_difference, *rows, **look)
+    yield (
+        "interventions_avoided",
+        partial(plot_curve, curve[curve["model"] != "treat_none"], "avoided", **look),
+    )
+    yield (
+        "consequences",
+        partial(plot_curve, worded(tables["consequences"]), "consequences", **look),
+    )
+    if "risk_groups" in tables:
+        yield "calibration", calibration("")
+    for place, factor in enumerate(release.factors):
+        panels = len(counts := release.part("subgroup_counts", factor))
+        if 0 < panels <= MOST_PANELS:
+            rows = worded(release.part("subgroup_curve", factor))
+            yield numbered("subgroup_curves", place), partial(plot_curve, rows, **look)
+            if len(release.part("subgroup_risk_groups", factor)):
+                yield numbered("subgroup_calibration", place), calibration("subgroup_", factor)
+        gains = release.part("subgroup_differences", factor)
+        if 0 < counts["group"].nunique() <= MOST_FOREST_ROWS if panels else False:
+            named = (
+                gains[gains["threshold"].isin(at[: max(MOST_PANELS // len(release.horizons), 1)])]
+                if pairs
+                else gains
+            )
+            for index, pair in enumerate(pairs):
+                draw = partial(plot_forest, *compared(named, *pair), level=level)
+                yield numbered("subgroup_forest", place, index), draw

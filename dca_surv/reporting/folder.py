@@ -12,7 +12,9 @@ from dca_surv.write.files import refuse_overwrite, restrict
 
 PAGE, RECORD = "report.html", "provenance.json"
 _DRAFT = ".draft-"
-_OUTPUT_NAME = re.compile(r"report\.html|(tables|figures)/\w+\.(csv|svg|png)", re.ASCII)
+_OUTPUT_NAME = re.compile(
+    r"report\.html|(tables|figures|models)/\w+\.(csv|svg|png|pdf|toml)", re.ASCII
+)
 
 
 def checksum(content: bytes | Path) -> str:
@@ -23,7 +25,25 @@ def checksum(content: bytes | Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def replaceable(folder: Path, names: Iterable[str], inputs: Collection[Path]) -> list[str]:
+def is_page(out: Path) -> bool:
+    return out.suffix.lower() in (".html", ".htm")
+
+
+def check_place(out: Path, inputs: Collection[Path], is_rounded: bool) -> None:
+    """Refuse, before the work, a place where the report could not be written."""
+    if not is_page(out):
+        _replaceable(out, [PAGE, RECORD], inputs)
+        return
+    refuse_overwrite([out], inputs)
+    beside = [name for name in _earlier_outputs(out.parent) if (out.parent / name).exists()]
+    if any("/" in name for name in beside) and (is_rounded or out.name == PAGE):
+        raise InputError(
+            f"{out.parent} holds the tables of an earlier report, which would pass for this "
+            "page's. Pass that folder, to replace them too, or write somewhere else."
+        )
+
+
+def _replaceable(folder: Path, names: Iterable[str], inputs: Collection[Path]) -> list[str]:
     """The files of the earlier report in `folder`. Refuses if anything else is in the way."""
     if any(each.exists() and not each.is_dir() for each in (folder, *folder.parents)):
         raise InputError(f"{folder} is a file, or lies in one. Pass a folder for the results.")
@@ -52,7 +72,7 @@ def write_folder(folder: Path, files: Mapping[str, bytes], inputs: Collection[Pa
     Its other files go too: they would pass for part of this one, perhaps without its `min_count`.
     """
     try:
-        old = replaceable(folder, files, inputs)
+        old = _replaceable(folder, files, inputs)
         folder.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=_DRAFT, dir=folder) as draft:
             moves = [(folder / name, Path(draft, f"old-{Path(name).name}")) for name in old]

@@ -3,36 +3,70 @@
 import base64
 import hashlib
 from collections.abc import Mapping
-from functools import partial
+from functools import cache, partial
 from importlib.resources import files
 from itertools import count
 from typing import Any
 
 import pandas as pd
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
-from dca_surv.disclosure.release import Release
-from dca_surv.disclosure.rule import WITHHELD
-from dca_surv.present.numbers import figures as significant
-from dca_surv.present.numbers import percent
-from dca_surv.present.plots.style import strategy_name
-from dca_surv.reporting import sentences, wording
-from dca_surv.reporting.charts import MOST_PANELS, difference_name
-from dca_surv.reporting.methods import rule_sentence
-from dca_surv.reporting.page_tables import PageTables
+from dca_surv.present.numbers import figures, percent
+from dca_surv.reporting import sentences
+from dca_surv.reporting.charts import MAIN, Chart, numbered
+from dca_surv.reporting.methods import Methods
+from dca_surv.reporting.other_tables import OtherTables
+from dca_surv.reporting.page_tables import CurveTables
 from dca_surv.reporting.provenance import as_json
-from dca_surv.spec.settings import REFERENCES
+from dca_surv.reporting.wording import Wording
 
 
 def page(
-    release: Release,
-    words: wording.Wording,
-    figures: Mapping[str, bytes],
+    words: Wording,
+    charts: Mapping[str, Chart],
+    methods: Methods,
     record: Mapping[str, Any],
-    title: str,
-    methods: str,
+    downloads: Mapping[str, bytes],
 ) -> str:
-    tables, script = release.tables, _asset("threshold.js")
+    """`downloads` are files that the page itself must carry."""
+    release, script, curve_tables = words.release, _asset("report.js"), CurveTables(words)
+
+    def named(table: str, factor: str | None = None) -> pd.DataFrame:
+        """The rows at the named thresholds, and at people's own."""
+        rows = release.part(table, factor)
+        rows = rows[rows["threshold"].isin(release.at)]
+        own = release.tables.get(f"own_threshold_{table}")
+        return rows if own is None else pd.concat([rows, own.assign(threshold=float("nan"))])
+
+    in_view = max(marker.across[1] for marker in charts[MAIN].markers) if charts else -1
+    return _template().render(
+        release=release,
+        settings=release.settings,
+        tables=release.tables,
+        words=words,
+        methods=methods,
+        record=record,
+        inputs=[(each["name"], each["sha256"]) for each in record["inputs"]],
+        downloads=downloads,
+        figures=charts,
+        numbered=numbered,
+        curve_tables=curve_tables,
+        other_tables=OtherTables(words),
+        named=named,
+        stops={t: table for t, table in curve_tables.stops().items() if t <= in_view + 1e-9},
+        cohort_sentence=partial(sentences.cohort_sentence, words),
+        range_sentence=partial(sentences.range_sentence, words),
+        subgroup_sentence=partial(sentences.subgroup_sentence, words),
+        next_table=count(1).__next__,
+        next_figure=count(1).__next__,
+        style=_asset("report.css"),
+        script=script,
+        script_hash=_base64(hashlib.sha256(script.encode()).digest()),
+    )
+
+
+@cache
+def _template() -> Template:
     environment = Environment(
         loader=PackageLoader("dca_surv.reporting"),
         autoescape=True,
@@ -42,58 +76,11 @@ def page(
     )
     environment.filters |= {
         "percent": percent,
-        "figures": significant,
+        "figures": figures,
         "json": as_json,
         "base64": _base64,
     }
-
-    def named(table: str) -> pd.DataFrame:
-        return tables[table][tables[table]["threshold"].isin(release.at)]
-
-    return environment.get_template("report.html").render(
-        title=title,
-        methods=methods,
-        record=record,
-        inputs=[(each["name"], each["sha256"]) for each in record["inputs"]],
-        release=release,
-        settings=release.settings,
-        horizons=release.settings.horizons or [None],
-        words=words,
-        wording=wording,
-        strategy=strategy_name,
-        exhibits=PageTables(release, words),
-        named=named,
-        stops=_stops(release),
-        cohort_sentence=partial(sentences.cohort_sentence, release, words),
-        threshold_sentences=partial(sentences.threshold_sentences, release, words),
-        range_sentence=partial(sentences.range_sentence, release),
-        rule_sentence=rule_sentence(release),
-        withheld={
-            name for name, t in tables.items() if WITHHELD in t.get("status", pd.Series()).array
-        },
-        figures=figures,
-        difference_name=difference_name,
-        most_panels=MOST_PANELS,
-        next_table=count(1).__next__,
-        next_figure=count(1).__next__,
-        style=_asset("report.css"),
-        script=script,
-        script_hash=_base64(hashlib.sha256(script.encode()).digest()),
-    )
-
-
-def _stops(release: Release) -> dict[float, dict[str, pd.DataFrame]]:
-    """The rows at each threshold of the control: those that show a model, and the named ones."""
-    curve = release.tables["curve"]
-    shown = curve[~curve["model"].isin(REFERENCES) & (curve["status"] != WITHHELD)]
-    stops: dict[float, dict[str, pd.DataFrame]] = {
-        threshold: {} for threshold in sorted({*shown["threshold"], *release.at})
-    }
-    for name in {"curve", "differences", "consequences"} & set(release.tables):
-        for threshold, rows in release.tables[name].groupby("threshold"):
-            if threshold in stops:
-                stops[threshold][name] = rows.drop(columns="threshold")
-    return stops
+    return environment.get_template("report.html")
 
 
 def _asset(name: str) -> str:

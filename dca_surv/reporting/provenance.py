@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 from dca_surv.disclosure.release import Release
-from dca_surv.disclosure.rule import WITHHELD
 from dca_surv.reporting.folder import checksum
 
 _PACKAGES = ("dca_surv", "numpy", "pandas", "numba", "pyarrow", "matplotlib")
@@ -23,7 +22,7 @@ def input_checksums(inputs: Collection[Path]) -> list[dict[str, str]]:
     def digest(path: Path) -> str:
         if not path.is_dir():
             guessable = path.stat().st_size < _GUESSABLE_BYTES and path.suffix.lower() != ".toml"
-            return WITHHELD if guessable else checksum(path)
+            return "withheld" if guessable else checksum(path)
         files = sorted(each for each in path.rglob("*") if each.is_file())
         return checksum("".join(map(checksum, files)).encode())
 
@@ -54,13 +53,10 @@ def as_json(value: Any, indent: int | None = None) -> str:
 
 def _curve_settings(release: Release) -> dict[str, Any]:
     settings = {k: v for k, v in vars(release.settings).items() if k != "other_is_no_event"}
-    settings |= {
-        "by": release.by,
-        "at": release.at if release.named else None,
-        "compare": release.comparisons,
+    settings |= vars(release.report) | {
+        "by": list(release.factors.values()),
         "replicates": release.replicates,
         "bootstrap_seed": release.bootstrap_seed,
         "band_seed": release.band_seed,
-        "min_count": release.rule.min_count,
     }
     return {key: value for key, value in settings.items() if value or value == 0}

@@ -1,29 +1,24 @@
 """Results to a report: the page, the tables and the figures."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from dca_surv.curve.result import DecisionCurve
 from dca_surv.disclosure.release import release
-from dca_surv.disclosure.results import (
-    Results,
-    check_at,
-    check_comparisons,
-    refuse_oversized_report,
-)
-from dca_surv.disclosure.rule import Rule
+from dca_surv.disclosure.results import Analysis, Results
 from dca_surv.errors import InputError
 from dca_surv.performance.calibration import Calibration
 from dca_surv.read.files import FilePath, file_and_part
-from dca_surv.reporting.charts import draw_figures
-from dca_surv.reporting.folder import PAGE, RECORD, checksum, write_folder
-from dca_surv.reporting.methods import methods_paragraph
+from dca_surv.reporting.charts import draw_charts, numbered
+from dca_surv.reporting.folder import PAGE, RECORD, check_place, checksum, is_page, write_folder
+from dca_surv.reporting.methods import Methods
 from dca_surv.reporting.page import page
 from dca_surv.reporting.provenance import Origins, as_json, input_checksums, provenance
 from dca_surv.reporting.wording import Wording
-from dca_surv.spec.values import listed, whole_number
-from dca_surv.write.files import refuse_overwrite, write_file
+from dca_surv.spec.report_options import ReportSettings, check_report
+from dca_surv.spec.values import listed
+from dca_surv.write.files import write_file
 from dca_surv.write.formats import table_bytes
 
 if TYPE_CHECKING:
@@ -36,19 +31,25 @@ def report(
     *,
     at: float | Iterable[float] | None = None,
     compare: Sequence[str] | Sequence[Sequence[str]] | None = None,
-    subgroups: DecisionCurve | None = None,
-    calibration: Calibration | None = None,
+    subgroups: DecisionCurve | Sequence[DecisionCurve] | None = None,
+    calibration: Calibration | Sequence[Calibration] | None = None,
+    own_thresholds: DecisionCurve | None = None,
     cohort: "Cohort | None" = None,
+    cuts: float | Iterable[float] | None = None,
+    risk_reduction: float | None = None,
     min_count: int | None = None,
+    figures: str | Iterable[str] | None = None,
     title: str | None = None,
+    outcome: str | None = None,
     time_unit: str | None = None,
+    labels: Mapping[str, str] | None = None,
+    value_labels: Mapping[str, Mapping[Any, str]] | None = None,
     warnings: Iterable[Any] = (),
     inputs: FilePath | Iterable[FilePath] = (),
 ) -> Path:
     """Write the report of results in hand, and return the path of its page.
 
-    No output holds an ID, or an estimate that describes fewer than five people. Whatever would is
-    marked "withheld".
+    No output holds an ID. The report is exact, unless it has a `min_count` or a `cohort`.
 
     Args:
         curve: The curve of everyone, made without `by`.
@@ -57,14 +58,19 @@ def report(
         at: The thresholds at which the decision is made. They must be among the curve's.
         compare: Two strategies, first minus second, or several such pairs. By default, each model
             minus the first, or a lone model minus treat-all.
-        subgroups: The same curve made with `by`.
-        calibration: Of the same people and models.
-        cohort: What `curve` was made from, for the participant flow and, if the curve dropped
-            nobody, the length of follow-up.
-        min_count: The smallest count, other than 0, that may be shown or derived by subtraction.
-            21 forbids 1 to 20, and 1 shows every threshold.
-        title: The page's heading.
+        subgroups: The same curve made with `by`; or several, one for each factor.
+        calibration: Of the same people and models; or several, with the `by` of each curve.
+        own_thresholds: The same curve made with `threshold_column`.
+        cohort: What `curve` was made from, for the participant flow.
+        cuts: The risks between the categories of reclassification; by default those of `at`.
+        risk_reduction: The share of events that treatment is taken to prevent, for the impact.
+        min_count: Round every count to a multiple of this before anything is derived from it. The
+            default is 5 with `cohort`, and otherwise 1, which is exact.
+        figures: The formats of their files: by default "svg" and "png"; also "pdf". With `[]`
+            nothing is drawn, which is much quicker.
+        title, outcome: The page's heading, and the name of the event.
         time_unit: Such as "years", which is the default with `cohort`.
+        labels, value_labels: `{model or column: label}` and `{column: {value: label}}`.
         warnings: Any beyond those that the results carry, as text or as
             `warnings.catch_warnings` records them.
         inputs: Files whose names and checksums to record.
@@ -81,65 +87,56 @@ def report(
     ...     dca.report(curve, f"{folder}/cad.html", at=0.1, min_count=21).name
     'cad.html'
     """
-    if not isinstance(curve, DecisionCurve) or curve.settings.by:
+    if not isinstance(curve, DecisionCurve) or curve.settings.by or curve.settings.threshold_column:
         raise InputError(
-            "`curve` must be the result of `decision_curve` without `by`. Pass a curve with `by` "
-            "as `subgroups`, beside it."
+            "`curve` must be the result of `decision_curve` without `by` or `threshold_column`. "
+            "Pass such curves beside it, as `subgroups` and `own_thresholds`."
         )
-    refuse_oversized_report(curve.settings)
+    if cohort and curve.settings.time == "time":
+        time_unit = time_unit or "years"
+    settings = check_report(locals(), curve.settings, from_extract=cohort is not None)
     sources = [file_and_part(each)[0] for each in listed(inputs)]
     for source in sources:
         if not source.exists():
             raise InputError(f"There is no file {str(source)!r}. Check `inputs`.")
-    # The cohort's years are the curve's only if it read that column, and kept everyone.
-    years = cohort.data["time"] if cohort and curve.settings.time == "time" else None
+    curves, calibrations = [curve, *listed(subgroups)], listed(calibration)
+    by_factor = {each.settings.by: each for each in calibrations}
+    factors = {each.settings.by for each in curves}
+    if len(factors) < len(curves) or len(by_factor.keys() & factors) < len(calibrations):
+        raise InputError(
+            "Each curve in `subgroups` needs a `by` of its own, and each `calibration` the `by` "
+            "of one of the curves."
+        )
+    overall, *groups = (Analysis(each, by_factor.get(each.settings.by)) for each in curves)
+    raised = [w for each in (cohort, curve, by_factor.get(())) if each for w in each.warnings]
+    flow = None if cohort is None else cohort.flow
     results = Results(
-        curve,
-        check_at(at, curve.settings),
-        check_comparisons(compare, curve.settings),
-        subgroups,
-        calibration,
-        None if cohort is None else cohort.flow,
-        None if curve.n_dropped else years,
-        [*(w for r in (cohort, curve, calibration) if r for w in r.warnings), *listed(warnings)],
-        sources,
+        overall, groups, own_thresholds, flow, warnings=raised + listed(warnings), inputs=sources
     )
-    return publish(
-        results,
-        Path(out).expanduser(),
-        None if min_count is None else whole_number(min_count, "min_count", 1),
-        title,
-        time_unit or (None if years is None else "years"),
-        Origins(),
-    )
+    return publish(results, settings, Path(out).expanduser(), Origins())
 
 
-def publish(
-    results: Results,
-    out: Path,
-    min_count: int | None,
-    title: str | None,
-    time_unit: str | None,
-    origins: Origins,
-) -> Path:
+def publish(results: Results, settings: ReportSettings, out: Path, origins: Origins) -> Path:
     """Make every output in memory, from released frames alone, and only then write."""
-    released, inputs = release(results, Rule(min_count)), results.inputs
-    words, alone = Wording.of(released, time_unit), is_page(out)
-    figures = draw_figures(released, ("svg",) if alone else ("svg", "png"))
+    inputs, alone = results.inputs, is_page(out)
+    check_place(out, inputs, is_rounded=settings.min_count is not None)
+    released = release(results, settings)
+    words = Wording(released)
+    formats = tuple(dict.fromkeys(["svg", *(() if alone else settings.figures)]))
+    charts = draw_charts(words, formats) if settings.figures else {}
     record = provenance(released, origins, input_checksums(inputs))
-    methods = methods_paragraph(released, words, origins.sentences)
-    html = page(released, words, figures, record, title or "Decision curve analysis", methods)
+    files = {
+        f"tables/{n}.csv": table_bytes(t, Path(f"{n}.csv")) for n, t in released.tables.items()
+    }
+    for index, text in enumerate(released.models.values()):
+        files[f"models/{numbered('model', index)}.toml"] = text.encode()
+    html = page(words, charts, Methods(words, origins.sentences), record, files if alone else {})
     if alone:
-        refuse_overwrite([out], inputs)
         write_file(out, html.encode())
         return out
-    files = {PAGE: html.encode()} | {f"figures/{name}": each for name, each in figures.items()}
-    for name, frame in released.tables.items():
-        files[f"tables/{name}.csv"] = table_bytes(frame, Path(f"{name}.csv"))
+    for name, chart in charts.items():
+        files |= {f"figures/{name}.{format}": chart.files[format] for format in settings.figures}
+    files[PAGE] = html.encode()
     record["outputs_sha256"] = {name: checksum(content) for name, content in files.items()}
     write_folder(out, files | {RECORD: f"{as_json(record, 2)}\n".encode()}, inputs)
     return out / PAGE
-
-
-def is_page(out: Path) -> bool:
-    return out.suffix.lower() in (".html", ".htm")

@@ -2,19 +2,22 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from dca_surv.disclosure.release import Release
-from dca_surv.disclosure.rule import WITHHELD
-from dca_surv.present.numbers import number, percent
+from dca_surv.present.numbers import ABSENT, number, percent, with_interval
 from dca_surv.spec.values import listed
 
-
-def count(value: Any) -> str:
-    return WITHHELD if pd.isna(value) else number(value, 0)
+_NAMES = {
+    "treat_all": "Treat all",
+    "treat_none": "Treat none",
+    "recalibrated": "Recalibrated",
+    "with_score": "With the score",
+}
 
 
 def joined(parts: Iterable[str]) -> str:
@@ -22,9 +25,13 @@ def joined(parts: Iterable[str]) -> str:
     return f"{', '.join(others)} and {last}" if others else last
 
 
-def absent(status: str) -> str | None:
-    """Why a row has no estimate, if it has none."""
-    return status.replace("_", " ") if status in (WITHHELD, "not_estimable") else None
+def quoted(names: Iterable[str] | None) -> str:
+    marks = "\N{LEFT DOUBLE QUOTATION MARK}{}\N{RIGHT DOUBLE QUOTATION MARK}"
+    return joined(map(marks.format, listed(names)))
+
+
+def with_minus_signs(numbers: str) -> str:
+    return "\N{EM DASH}" if numbers == ABSENT else numbers.replace("-", "\N{MINUS SIGN}")
 
 
 def at_horizon(frame: pd.DataFrame, horizon: float | None) -> pd.DataFrame:
@@ -33,53 +40,87 @@ def at_horizon(frame: pd.DataFrame, horizon: float | None) -> pd.DataFrame:
 
 @dataclass(frozen=True)
 class Wording:
-    """What stays the same throughout a report: its precision, its level and its unit of time."""
+    """What stays the same throughout a report: its labels, its precision and its units."""
 
-    decimals: int
-    interval: str
-    time_unit: str | None
+    release: Release
 
-    @staticmethod
-    def of(release: Release, time_unit: str | None) -> "Wording":
-        # Enough decimals, per 1,000, to tell the ends of a typical interval from its middle.
+    @cached_property
+    def decimals(self) -> int:
+        """Enough, per 1,000, to tell the ends of a typical interval from its middle."""
+
         def width(rows: pd.DataFrame) -> float:
-            widths = (rows["ci_high"] - rows["ci_low"])[rows["threshold"].isin(release.at)]
+            widths = (rows["ci_high"] - rows["ci_low"])[rows["threshold"].isin(self.release.at)]
             return 1000 * float(widths[widths > 0].median()) if (widths > 0).any() else 1
 
-        names = {"curve", "differences"} & set(release.tables)
-        typical = min(width(release.tables[name]) for name in names)
-        decimals = int(np.clip(np.ceil(-np.log10(typical / 4)), 1, 4))
-        return Wording(decimals, f"{percent(release.settings.level)} CI", time_unit)
+        tables = self.release.tables
+        typical = min(width(tables[name]) for name in {"curve", "differences"} & set(tables))
+        return int(np.clip(np.ceil(-np.log10(typical / 4)), 1, 4))
+
+    @cached_property
+    def interval(self) -> str:
+        return f"{percent(self.release.settings.level)} CI"
+
+    @property
+    def outcome(self) -> str:
+        return self.release.report.outcome or "the event"
+
+    def name(self, name: str) -> str:
+        """Of a strategy or a column."""
+        return self.release.report.labels.get(name) or _NAMES.get(name, name)
+
+    def pair(self, first: str, second: str) -> str:
+        return f"{self.name(first)} minus {self.name(second)}"
+
+    def factor(self, factor: str) -> str:
+        return joined(map(self.name, self.release.factors[factor]))
+
+    def level(self, column: str, value: object) -> str:
+        return self.release.report.value_labels.get(column, {}).get(str(value), str(value))
+
+    def group(self, factor: str, group: object) -> str:
+        """A bare code or a yes says nothing, so it gets its column's name."""
+        columns = self.release.factors[factor]
+        values = str(group).split(", ") if len(columns) > 1 else [str(group)]
+        if len(values) != len(columns):
+            return str(group)
+        labels = [self.level(*each) for each in zip(columns, values, strict=True)]
+        return ", ".join(
+            f"{self.name(column)} = {label}" if _says_nothing(label) else label
+            for column, label in zip(columns, labels, strict=True)
+        )
+
+    def count(self, value: Any) -> str:
+        unit = self.release.unit
+        return f"fewer than {unit}" if unit and value == 0 else number(value, 0)
 
     def per_1000(self, value: float) -> str:
-        return number(1000 * value, self.decimals)
+        return with_minus_signs(number(1000 * value, self.decimals))
 
-    def limits(self, row: Any) -> str:
-        return f"{self.per_1000(row.ci_low)} to {self.per_1000(row.ci_high)}"
-
-    def estimate(self, row: Any, column: str) -> str:
-        """Per 1,000 with its interval, for a table."""
-        value = self.per_1000(getattr(row, column))
-        if row.ci_low == row.ci_high:
-            return value
-        return absent(row.status) or f"{value} ({self.limits(row)}){'*' * (row.status == 'sparse')}"
+    def estimate(
+        self, row: Any, column: str, scale: float = 1000, decimals: int | None = None
+    ) -> str:
+        """With the row's interval, and a star if it is sparse."""
+        value, status = getattr(row, column), getattr(row, "status", "ok")
+        if pd.isna(value):
+            return "not estimable"
+        prefix = column if hasattr(row, f"{column}_low") else "ci"
+        low, high = (getattr(row, f"{prefix}_{end}", np.nan) for end in ("low", "high"))
+        limits = (np.nan, np.nan) if low == high else (low, high)
+        text = with_interval(
+            scale * np.array([value, *limits]), self.decimals if decimals is None else decimals
+        )
+        return with_minus_signs(text) + "*" * (status == "sparse")
 
     def duration(self, time: float) -> str:
-        """As in "10 years", or "time 10" if the unit is not known."""
-        if self.time_unit is None:
-            return f"time {time:,.10g}"
-        return f"{time:,.10g} {self.time_unit.removesuffix('s') if time == 1 else self.time_unit}"
+        return self.durations([time])
 
     def durations(self, times: Sequence[float]) -> str:
-        """As in "5 and 10 years"."""
-        if len(times) == 1:
-            return self.duration(times[0])
-        numbers = joined(f"{time:,.10g}" for time in times)
-        return f"times {numbers}" if self.time_unit is None else f"{numbers} {self.time_unit}"
+        """As in "5 and 10 years", or "time 10" if the unit is not known."""
+        numbers, unit = joined(f"{time:,.10g}" for time in times), self.release.report.time_unit
+        if unit is None:
+            return f"time{'s' * (len(times) > 1)} {numbers}"
+        return f"{numbers} {unit.removesuffix('s') if numbers == '1' else unit}"
 
 
-def quoted(names: Iterable[str] | None) -> str:
-    items = listed(names)
-    return joined(
-        f"\N{LEFT DOUBLE QUOTATION MARK}{n}\N{RIGHT DOUBLE QUOTATION MARK}" for n in items
-    )
+def _says_nothing(label: str) -> bool:
+    return not any(map(str.isalpha, label)) or label.casefold() in ("true", "false", "yes", "no")

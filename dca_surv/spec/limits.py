@@ -7,6 +7,7 @@ LIMITS = {
     "models": 10_000,
     "horizons": 50,
     "groups": 1_000,
+    "factors": 12,
     "imputed copies": 1_000,
     "censoring strata": 1_000,
     "cuts": 9,

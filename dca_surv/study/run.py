@@ -4,23 +4,27 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from dca_surv.curve.analysis import decision_curve
 from dca_surv.curve.result import DecisionCurve
-from dca_surv.disclosure.results import Results
-from dca_surv.disclosure.rule import FEWEST_PEOPLE
+from dca_surv.disclosure.results import Analysis, Results
 from dca_surv.errors import collected_warnings
-from dca_surv.people.gate import read_people
+from dca_surv.people.characteristics import describe
+from dca_surv.people.gate import People, columns_of, read_people
 from dca_surv.performance.calibration import calibration
 from dca_surv.read.files import FilePath
-from dca_surv.reporting.folder import PAGE, RECORD, replaceable
-from dca_surv.reporting.report import is_page, publish
-from dca_surv.study.fitted import fitted_column, fitted_risks
+from dca_surv.read.table import Columns
+from dca_surv.reporting.folder import check_place
+from dca_surv.reporting.report import publish
+from dca_surv.spec.values import listed
+from dca_surv.study.fitted import final_models, fitted_column, fitted_risks
 from dca_surv.study.origins import origins
-from dca_surv.study.source import read_source
+from dca_surv.study.source import missing_steps, read_source
 from dca_surv.study.study_file import Study, read_study
-from dca_surv.write.files import refuse_overwrite
+
+_EVENTS_PER_RISK_GROUP = 10
 
 
 def run_study(path: FilePath, out: FilePath | None = None) -> Path:
@@ -53,55 +57,83 @@ def run_study(path: FilePath, out: FilePath | None = None) -> Path:
     'study-results/report.html'
     """
     study = read_study(Path(path).expanduser())
-    file = study.file
-    default = study.located(file.out or f"{study.path.stem}-results")
+    default = study.located(study.file.out or f"{study.path.stem}-results")
     place = default if out is None else Path(out).expanduser()
-    if is_page(place):
-        refuse_overwrite([place], study.inputs)
-    else:
-        replaceable(place, [PAGE, RECORD], study.inputs)
+    check_place(place, study.inputs, is_rounded=study.report.min_count is not None)
     with collected_warnings() as raised:
         results = _analyse(study)
-    unit = "years" if file.cohort else file.time_unit
     results = replace(results, warnings=raised, inputs=study.inputs)
-    return publish(results, place, file.min_count, file.title, unit, origins(file, study.settings))
+    return publish(results, study.report, place, origins(study.file, study.settings))
 
 
 def _analyse(study: Study) -> Results:
     file, settings = study.file, study.settings
-    fitted = {fitted_column(m, h) for m in settings.risks for h in settings.horizons or [None]}
-    given = [name for name in settings.columns if name not in fitted]
-    data, flow = read_source(file, study.path.parent, [*given, *study.predictors])
-    data |= fitted_risks(file, study.shared, data)
-    # One gate for all, `by` included, so that every table is about the same people.
-    people = read_people(data, settings)
-    if people.kept is not None:
-        data = {name: column.take(people.rows) for name, column in data.items()}
-        flow = pd.concat(
-            [flow, pd.DataFrame({"step": ["Missing values"], "remaining": len(people)})]
-        )
+    data, flow, people = _people(study)
+    options: dict[str, Any] = study.shared | {"risks": study.risks, "level": settings.level}
 
     def curve(**changes: Any) -> DecisionCurve:
-        options: dict[str, Any] = study.shared | {"thresholds": settings.thresholds} | changes
-        result = decision_curve(data, study.risks, harm=file.harm, level=settings.level, **options)
+        result = decision_curve(data, harm=file.harm, **options | changes)
+        if "threshold_column" in changes:
+            return result
         result = result.bootstrap(file.replicates, file.seed) if file.replicates else result
         return result.bands(file.seed) if file.bands else result
 
-    overall = curve()
-    groups = file.risk_groups or _risk_groups(overall, file.min_count)
+    def analysis(factor: dict[str, Any]) -> Analysis:
+        result = curve(thresholds=settings.thresholds, **factor)
+        groups = file.risk_groups or _risk_groups(result, study.report.min_count)
+        return Analysis(result, calibration(data, risk_groups=groups, **options | factor))
+
+    (first_copy, *_), horizon = people.parts(settings)[None], max(settings.horizons, default=None)
+    case = replace(first_copy, leaving=None).at(horizon, settings).case
     return Results(
-        overall,
-        study.at,
-        study.comparisons,
-        curve(by=settings.by, prevalence=settings.prevalence) if settings.by else None,
-        calibration(data, study.risks, **study.shared, risk_groups=groups, level=settings.level),
+        analysis({}),
+        list(map(analysis, study.factors)),
+        curve(threshold_column=file.threshold_column) if file.threshold_column else None,
         flow,
-        people.time,
+        describe(first_copy, case, _described(study)),
+        final_models(file, study.shared, data),
     )
 
 
+def _people(study: Study) -> tuple[Columns, pd.DataFrame, People]:
+    """The columns of those who have every value, so that all tables are about the same people."""
+    file, settings = study.file, study.settings
+    fitted = {fitted_column(m, h) for m in settings.risks for h in settings.horizons or [None]}
+    factors = [name for factor in study.factors for name in factor["by"]]
+    needed = [*factors, *listed(file.threshold_column)]
+    given = [name for name in [*columns_of(settings), *needed] if name not in fitted]
+    data, flow = read_source(
+        file, study.path.parent, [*given, *study.predictors, *_described(study)]
+    )
+    data |= fitted_risks(file, study.shared, data)
+    people = read_people(data, settings, needed, _described(study))
+    if people.kept is None and people.copy is None:
+        return data, flow, people
+    # The flow has counted rows, of which imputed copies have several for each person.
+    per_row = (people.n + people.n_dropped) / people.totals.rows
+    steps = [(step, round(left * per_row)) for step, left in flow[["step", "remaining"]].to_numpy()]
+    if people.n_dropped and people.kept is not None:
+        lost, names = np.flatnonzero(~people.kept), list(dict.fromkeys([*given, *study.predictors]))
+        named = (
+            [] if file.imputation else missing_steps({n: data[n].take(lost) for n in names}, names)
+        )
+        steps += [(step, people.n + left) for step, left in named]
+        steps += [("Missing values", people.n)] * (steps[-1][1] > people.n)
+    flow = pd.DataFrame(steps, columns=["step", "remaining"])
+    return {name: column.take(people.rows) for name, column in data.items()}, flow, people
+
+
+def _described(study: Study) -> list[str]:
+    """By default the predictors and the subgroups' columns."""
+    file = study.file
+    if file.describe is not None:
+        return listed(file.describe)
+    folds = {section.groups for section in (file.cross_fit, file.add_score) if section}
+    names = [*(name for factor in study.factors for name in factor["by"]), *study.predictors]
+    return [name for name in dict.fromkeys(names) if name not in folds]
+
+
 def _risk_groups(curve: DecisionCurve, min_count: int | None) -> int:
-    """Ten, or fewer where the lowest of ten would hold too few events to be shown."""
-    events = int(curve.counts()["events"].min())
-    room = curve.n // (4 * FEWEST_PEOPLE) if min_count is None else events // (5 * min_count)
-    return min(max(room, 2), 10)
+    """Ten, or fewer where a typical group would have too few events to show."""
+    events = int(curve.counts()["events"].median())
+    return min(max(events // max(_EVENTS_PER_RISK_GROUP, 3 * (min_count or 1)), 2), 10)

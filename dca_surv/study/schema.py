@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
 from dca_surv.errors import InputError
 from dca_surv.read.names import nearest
 from dca_surv.spec import kinds, options
-from dca_surv.spec.cohort_options import COHORT
+from dca_surv.spec.cohort_options import COHORT, DERIVED
 from dca_surv.spec.kinds import Kind
 from dca_surv.spec.model_options import ADD_SCORE, CROSS_FIT
 from dca_surv.spec.options import Option, Options
@@ -28,6 +28,9 @@ KEYS: Options = {
     **{name: replace(option, required=False) for name, option in options.CURVE.items()},
     **options.UNCERTAINTY,
     "risk_groups": Option(kinds.WHOLE, "Groups in the calibration plot."),
+    "by_each": Option(kinds.COLUMNS, "Subgroup columns to analyse one at a time."),
+    "describe": Option(kinds.COLUMNS, "Columns for the table of baseline characteristics."),
+    **DERIVED,
     **REPORT,
 }
 _BY_GROUP = Kind(dict[str, float], "a table of group = number")

@@ -1,15 +1,17 @@
 """A study file, read and checked as far as is possible without its data."""
 
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from dca_surv.disclosure.results import check_at, check_comparisons, refuse_oversized_report
 from dca_surv.errors import InputError
+from dca_surv.people.gate import columns_of
 from dca_surv.spec.limits import refuse_over_limit
-from dca_surv.spec.options import OUTCOME, SAMPLING
+from dca_surv.spec.options import DESIGN, OUTCOME, SAMPLING
+from dca_surv.spec.report_options import ReportSettings, check_report, named_thresholds
 from dca_surv.spec.settings import Settings, check_settings
 from dca_surv.spec.thresholds import check_thresholds
 from dca_surv.spec.values import listed, whole_number
@@ -25,7 +27,8 @@ class Study:
     Attributes:
         shared: The options that fitting, the curve and calibration all take.
         risks: For `decision_curve`. Fitted models have columns that the run will add.
-        settings: Those of the curve, with `by` if there are subgroups.
+        settings: Those of the curve of everyone.
+        factors: The columns of each subgroup analysis, with its options.
         predictors: The columns that the fitted models need.
     """
 
@@ -34,8 +37,8 @@ class Study:
     shared: dict[str, Any]
     risks: dict[str, Any]
     settings: Settings
-    at: tuple[float, ...]
-    comparisons: tuple[tuple[str, str], ...]
+    report: ReportSettings
+    factors: list[dict[str, Any]]
     predictors: list[str]
 
     def located(self, path: str) -> Path:
@@ -46,18 +49,30 @@ class Study:
         return [self.path, *input_files(self.file, self.path.parent)]
 
 
+def read_keys(path: Path) -> StudyFile:
+    """The file as written, with its keys and their types checked."""
+    with _faults_of(path):
+        return validated(_parsed(path))
+
+
 def read_study(path: Path) -> Study:
-    try:
-        study = _study(path, validated(_parsed(path)))
+    with _faults_of(path):
+        study = _study(path, read_keys(path))
         for each in study.inputs:
             if not each.exists():
                 raise InputError(
                     f"There is no file {str(each)!r}. Paths are relative to the study file."
                 )
+    return study
+
+
+@contextmanager
+def _faults_of(path: Path) -> Iterator[None]:
+    try:
+        yield
     except InputError as error:
         error.file = Path(path.name)
         raise
-    return study
 
 
 def _parsed(path: Path) -> dict[str, Any]:
@@ -79,33 +94,53 @@ def _parsed(path: Path) -> dict[str, Any]:
 def _study(path: Path, file: StudyFile) -> Study:
     if (file.data is None) == (file.cohort is None):
         raise InputError("Give either `data`, a ready cohort, or [cohort], to build one.")
-    shared = file.model_dump(include={*OUTCOME, *SAMPLING})
+    shared = file.model_dump(include={*OUTCOME, *SAMPLING, *DESIGN})
     if file.cohort:
         shared |= cohort_outcome(file)
     elif file.event is None:
         raise InputError("`event` is missing. Name the outcome column of `data`.")
-    if bool(file.by and file.prevalence) != (file.subgroups is not None):
-        raise InputError(
-            "A case-control study with `by` needs `prevalence` twice: at the top for everyone, and "
-            "under [subgroups] as in {female = 0.05, male = 0.09}. No other takes [subgroups]."
-        )
-    horizons = check_settings(shared).horizons
-    risks, at = _risks(file, horizons), check_at(file.at)
-    curve = {"risks": risks, "thresholds": [*check_thresholds(file.thresholds), *at]}
-    curve |= file.model_dump(include={"harm", "by", "level"})
-    settings = check_settings(shared | curve | dict(file.subgroups or {}))
-    refuse_oversized_report(settings)
-    for key, least in {"seed": 0, "min_count": 1, "replicates": 2, "risk_groups": 1}.items():
+    factors = _factors(file)
+    risks, written = _risks(file, check_settings(shared).horizons), dict(file)
+    named = [*named_thresholds(written, "at"), *named_thresholds(written, "cuts")]
+    curve = shared | file.model_dump(include={"harm", "level"}) | {"risks": risks}
+    settings = check_settings(curve | {"thresholds": [*check_thresholds(file.thresholds), *named]})
+    others = [
+        check_settings(curve | each)
+        for each in [*factors, {"threshold_column": file.threshold_column}]
+    ]
+    for key, least in {"seed": 0, "replicates": 2, "risk_groups": 1}.items():
         if getattr(file, key) is not None:
             whole_number(getattr(file, key), key, least)
     refuse_over_limit("risk groups", file.risk_groups or 0, "Pass fewer as `risk_groups`.")
     refuse_over_limit("replicates", file.replicates or 0, "A few thousand are enough.")
     # The score gets credit only for what it adds to a model that was refitted alike.
-    compare = score_models(file)[::-1] if file.compare is None and file.add_score else file.compare
-    comparisons = check_comparisons(compare, settings)
+    if file.compare is None and file.add_score:
+        written["compare"] = score_models(file)[::-1]
+    if file.cohort:
+        written["time_unit"] = "years"
+    report = check_report(written, settings, from_extract=file.cohort is not None)
     predictors = columns_for_fitting(file)
-    refuse_swallowed_options(file, [*settings.columns, *predictors])
-    return Study(path, file, shared, risks, settings, at, comparisons, predictors)
+    used = [name for each in others for name in columns_of(each)]
+    refuse_swallowed_options(file, [*used, *predictors, *listed(file.describe)])
+    return Study(path, file, shared, risks, settings, report, factors, predictors)
+
+
+def _factors(file: StudyFile) -> list[dict[str, Any]]:
+    columns = [tuple(listed(file.by)), *((name,) for name in listed(file.by_each))]
+    factors = [
+        {"by": each, **dict(file.subgroups or {})} for each in dict.fromkeys(columns) if each
+    ]
+    if bool(factors and file.prevalence) != (file.subgroups is not None):
+        raise InputError(
+            "A case-control study with `by` needs `prevalence` twice: at the top for everyone, and "
+            "under [subgroups] as in {female = 0.05, male = 0.09}. No other takes [subgroups]."
+        )
+    if file.subgroups and len(factors) > 1:
+        raise InputError(
+            "With `prevalence`, a study takes one factor in `by` or `by_each`. Run one for each."
+        )
+    refuse_over_limit("factors", len(factors), "Pass fewer in `by_each`.")
+    return factors
 
 
 def _risks(file: StudyFile, horizons: tuple[float, ...]) -> dict[str, Any]:

@@ -83,10 +83,10 @@ def legend_text(axes):
     return [text.get_text() for text in legend_of(axes).get_texts()]
 
 
-def withhold(frame, where):
+def unknown(frame, where):
     frame = frame.copy()
     values = frame.select_dtypes("float").columns.difference(["threshold", "horizon"])
-    frame.loc[where, values], frame.loc[where, "status"] = np.nan, "withheld"
+    frame.loc[where, values], frame.loc[where, "status"] = np.nan, "not_estimable"
     return frame
 
 
@@ -185,7 +185,7 @@ def test_single_threshold_shows_points_and_intervals():
 @pytest.mark.parametrize("smooth", [False, True])
 def test_gaps_stay_open_and_an_isolated_point_is_marked(smooth):
     frame = analyse(cohort(20_000), "clinical", thresholds=GRID).to_frame()
-    frame = withhold(frame, frame["threshold"].isin([0.09, 0.11]))
+    frame = unknown(frame, frame["threshold"].isin([0.09, 0.11]))
     ax = plot_curve(frame, smooth=smooth)
     drawn = line(ax, "clinical")
     assert_array_equal(GRID[np.isnan(drawn.get_ydata())], [0.09, 0.11])
@@ -199,7 +199,7 @@ def test_smoothing_removes_noise_and_carries_nothing_over_a_gap():
     frame = analyse(cohort(20_000), "clinical", thresholds=GRID).to_frame()
     trend = np.where(GRID < 0.15, 0.1 - GRID / 5, 0.01)
     frame.loc[:29, "net_benefit"] = trend + 0.002 * (-1) ** np.arange(30) * (GRID > 0.15)
-    frame = withhold(frame, frame["threshold"] == 0.15)
+    frame = unknown(frame, frame["threshold"] == 0.15)
     before = frame.copy()
     drawn = line(plot_curve(frame, smooth=True), "clinical").get_ydata()
     assert_allclose(drawn[:14], trend[:14])
@@ -208,13 +208,13 @@ def test_smoothing_removes_noise_and_carries_nothing_over_a_gap():
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_withheld_values_leave_no_trace(curve, kind):
+def test_unknown_values_leave_no_trace(curve, kind):
     frame = curve.consequences() if kind == "consequences" else curve.to_frame()
     hidden = frame["threshold"].between(0.01, 0.03) | (frame["threshold"] > 0.2)
-    only_marked = frame.assign(status=frame["status"].mask(hidden, "withheld"))
+    only_marked = frame.assign(status=frame["status"].mask(hidden, "not_estimable"))
     blank, marked, whole = (
         render(partial(plot_curve, each, kind, smooth=True), "svg")
-        for each in (withhold(frame, hidden), only_marked, frame)
+        for each in (unknown(frame, hidden), only_marked, frame)
     )
     assert blank == marked != whole
 
@@ -245,10 +245,10 @@ def test_a_group_without_follow_up_is_explained_and_does_not_flatten_the_others(
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_a_wholly_withheld_frame_says_so(curve, kind):
+def test_a_frame_with_nothing_estimable_says_so(curve, kind):
     frame = curve.consequences() if kind == "consequences" else curve.to_frame()
-    ax = np.ravel(plot_curve(withhold(frame, frame.index), kind, smooth=True))[0]
-    assert [text.get_text() for text in ax.texts] == ["Withheld"]
+    ax = np.ravel(plot_curve(unknown(frame, frame.index), kind, smooth=True))[0]
+    assert [text.get_text() for text in ax.texts] == ["Not estimable"]
 
 
 @pytest.mark.parametrize("by", [None, "sex"])

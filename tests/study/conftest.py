@@ -1,15 +1,6 @@
-import importlib
-
 import pytest
 
 import dca_surv as dca
-
-
-@pytest.fixture
-def no_figures(monkeypatch):
-    """Drawing takes most of a small report's time."""
-    module = importlib.import_module("dca_surv.reporting.report")
-    monkeypatch.setattr(module, "draw_figures", lambda release, formats: {})
 
 
 @pytest.fixture(scope="session")
@@ -32,6 +23,7 @@ def study(tmp_path, people):
             "competing": "2",
             "thresholds": '"0.05:0.4:0.05"',
             "at": "0.1",
+            "figures": "[]",  # drawing takes most of a small report's time
         }
         lines = [f"{key} = {text}" for key, text in (keys | changes).items() if text is not None]
         path = tmp_path / "study.toml"

@@ -1,7 +1,10 @@
+import base64
 import os
 import re
 import shutil
 
+import matplotlib.pyplot as plt
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -44,15 +47,9 @@ def cells(page, selector):
     )
 
 
-def assert_matches(shown, rows, columns):
-    assert len(shown) == len(rows)
-    for texts, (_, row) in zip(shown, rows.iterrows(), strict=True):
-        plain = " ".join(texts).replace("\N{MINUS SIGN}", "-").replace(",", "")
-        numbers = [float(each) for each in re.findall(r"-?\d+\.?\d*", plain)]
-        if row["status"] == "withheld":
-            assert (numbers, "withheld" in plain) == ([], True)
-        elif row["status"] != "not_estimable":
-            assert numbers[: len(columns)] == pytest.approx(list(row[columns]), abs=0.0501)
+def numbers(texts):
+    plain = " ".join(texts).replace("\N{MINUS SIGN}", "-").replace(",", "")
+    return [float(each) for each in re.findall(r"-?\d+\.?\d*", plain)]
 
 
 def test_the_control_shows_the_tables_numbers_and_nothing_is_fetched(browser, report):
@@ -64,32 +61,77 @@ def test_the_control_shows_the_tables_numbers_and_nothing_is_fetched(browser, re
     slider, label = page.get_by_role("slider"), page.locator("#threshold-label")
     assert label.inner_text() == "10%"
 
-    tables = {path.stem: pd.read_csv(path) for path in report.parent.glob("tables/*.csv")}
-    benefit, difference = (
-        ["net_benefit", "ci_low", "ci_high"],
-        ["difference", "ci_low", "ci_high"],
+    curve, gains = (
+        pd.read_csv(report.parent / f"tables/{n}.csv") for n in ("curve", "differences")
     )
-    tables["curve"][benefit] *= 1000
-    tables["differences"][difference] *= 1000
-    events = ["flagged", "events_flagged", "events_missed", "flagged_without_event"]
-    checks = [("curve", benefit), ("differences", difference), ("consequences", events)]
-    seen = set()
+    both = pd.concat(
+        [curve.query("model != 'treat_none'"), gains.rename(columns={"difference": "net_benefit"})]
+    )
+    places = []
     slider.press("Home")
     for _ in range(int(slider.get_attribute("max")) + 1):
         threshold = float(label.inner_text().removesuffix("%")) / 100
-        seen.add(threshold)
-        for place, (name, columns) in enumerate(checks):
-            rows = tables[name][tables[name]["threshold"] == threshold]
-            rows = rows[rows["model"] != "treat_none"] if "model" in rows else rows
-            shown = cells(page, f"#at-threshold table >> nth={place}")
-            assert_matches(shown[: len(rows)], rows, columns)
+        rows = both.loc[both["threshold"] == threshold, ["net_benefit", "ci_low", "ci_high"]]
+        shown = numbers(cell for row in cells(page, "#at-threshold") for cell in row)
+        assert shown == pytest.approx(list(1000 * rows.stack().dropna()), abs=0.0501)
+        places.append(page.locator(".marker.wide").bounding_box()["x"])
         slider.press("ArrowRight")
-    models = tables["curve"].query("model in @MODELS and status != 'withheld'")
-    assert seen == set(models["threshold"])
-    assert len(seen) > 10
+    assert len(places) > 10
+    assert np.diff(places) == pytest.approx(np.diff(places).mean(), abs=0.1)
     assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 5
     assert [url for url in requests if not url.startswith("data:")] == [report.as_uri()]
     assert errors == []
+
+
+def test_the_marker_stands_on_the_axis_at_the_threshold(browser, report):
+    page = browser.new_page()
+    page.goto(report.as_uri())
+    svg = (report.parent / "figures/decision_curve.svg").read_text("utf-8")
+    tick = float(re.search(r'<text[^>]* x="([\d.]+)"[^>]*>10%<', svg)[1])
+    width = float(re.search(r'viewBox="0 0 ([\d.]+)', svg)[1])
+    image, marker = (page.locator(f"#answer {s}").bounding_box() for s in ("img", ".marker.wide"))
+    assert marker["x"] + 1 == pytest.approx(image["x"] + image["width"] * tick / width, abs=1)
+
+
+def test_the_answer_and_its_figure_are_on_the_first_screen(browser, report):
+    page = browser.new_page(viewport={"width": 1280, "height": 800})
+    page.goto(report.as_uri())
+    table, image = (page.locator(f"#answer {s}").first.bounding_box() for s in ("table", "img"))
+    assert table["x"] + table["width"] <= image["x"]
+    assert max(box["y"] + box["height"] for box in (table, image)) < 800
+
+
+def test_going_back_leaves_the_slider_and_its_table_together(browser, report, tmp_path):
+    page = browser.new_page()
+    page.goto(report.as_uri())
+    page.get_by_role("slider").fill("19")
+    assert page.inner_text("#threshold-label") == "20%"
+    (tmp_path / "other.html").write_text("elsewhere")
+    page.goto((tmp_path / "other.html").as_uri())
+    page.go_back()
+    position = int(page.get_by_role("slider").input_value())
+    assert page.inner_text("#threshold-label") == f"{position + 1}%"
+
+
+def test_each_figure_and_table_can_be_saved_and_copied(browser, report):
+    page = browser.new_page()
+    page.goto(report.as_uri())
+
+    def saved(selector):
+        with page.expect_download() as download:
+            page.click(selector)
+        return download.value.path()
+
+    figure = report.parent / "figures/difference.svg"
+    assert saved("#figure-difference [value=svg]").read_bytes() == figure.read_bytes()
+    picture = plt.imread(saved("#figure-difference [value=png]"), "png")
+    assert picture.shape[1] > 1400
+    assert picture.std() > 0.01
+    assert page.locator("figure").count() == page.locator("[value=svg]:visible").count()
+    assert page.locator(".exhibit").count() == page.locator(".exhibit a.save").count()
+    table = pd.read_csv(saved("#table-curve a.save"), dtype=str, encoding="utf-8-sig")
+    copied = [line.split("\t") for line in page.inner_text("#table-curve table").splitlines()]
+    assert copied == [list(table), *table.to_numpy().tolist()]
 
 
 @pytest.mark.parametrize(("script", "media"), [(False, "screen"), (True, "print")])
@@ -98,16 +140,22 @@ def test_the_page_is_complete_without_the_control(browser, report, script, media
     page.emulate_media(media=media)
     page.goto(report.as_uri())
     assert not page.locator("#threshold").is_visible()
-    for name in ("curve", "differences", "consequences", "calibration"):
+    for name in ("answer", "curve", "differences", "consequences", "calibration", "impact"):
         assert page.locator(f"#table-{name}").is_visible()
     curve = pd.read_csv(report.parent / "tables/curve.csv").query("threshold == 0.1")
     assert f"{1000 * curve['net_benefit'].iloc[0]:.1f}" in page.inner_text("#table-curve")
     assert page.locator("figure:visible").count() == 5
 
 
-def test_a_phone_shows_the_answer_without_scrolling_sideways(browser, report):
-    page = browser.new_page(viewport={"width": 375, "height": 700})
+def test_a_phone_clips_no_digit_and_can_read_every_figure(browser, report):
+    page = browser.new_page(viewport={"width": 390, "height": 700})
     page.goto(report.as_uri())
-    assert page.evaluate("document.documentElement.scrollWidth") <= 375
-    box = page.locator("#table-curve td").first.bounding_box()
-    assert box["x"] + box["width"] <= 375
+    assert page.evaluate("document.documentElement.scrollWidth") <= 390
+    ends = page.locator("td > span").evaluate_all(
+        "s => s.map(e => e.getBoundingClientRect().right)"
+    )
+    assert max(ends) <= 390
+    for source, width in page.evaluate("[...document.images].map(i => [i.currentSrc, i.width])"):
+        svg = base64.b64decode(source.partition(",")[2]).decode()
+        smallest = min(map(float, re.findall(r"font(?:-size)?: ([\d.]+)px", svg)))
+        assert smallest * width / float(re.search(r'viewBox="0 0 ([\d.]+)', svg)[1]) > 8.5

@@ -8,8 +8,6 @@ import pytest
 
 import dca_surv as dca
 
-pytestmark = pytest.mark.usefixtures("no_figures")
-
 
 @pytest.mark.filterwarnings("ignore::dca_surv.DataWarning")
 def test_studies_in_threads_keep_their_warnings_apart(study, people):

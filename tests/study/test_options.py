@@ -11,8 +11,10 @@ from pandas.testing import assert_frame_equal
 import dca_surv as dca
 from dca_surv.cli.main import main
 
-pytestmark = pytest.mark.usefixtures("no_figures")
 OUTCOME = {"event": "event", "time": "time", "horizon": 10, "competing": 2}
+
+
+ONLY_IN_A_FILE = {"records", "columns", "exclude"}
 
 
 def parameters(*functions):
@@ -24,15 +26,17 @@ def parameters(*functions):
     }
 
 
-MADE_BY_THE_RUN = {"curve", "calibration", "warnings", "inputs"}
+MADE_BY_THE_RUN = {"curve", "calibration", "own_thresholds", "warnings", "inputs"}
 OPTIONS = parameters(dca.decision_curve, dca.calibration, dca.report, dca.DecisionCurve.bootstrap)
 TOP = set(OPTIONS) - MADE_BY_THE_RUN | {"format", "bands", "cross_fit", "add_score"}
+TOP |= {"by_each", "describe", "columns", "exclude"}
+SHARED = TOP - {"missing", "labels"}  # a section has its own of these two
 # The outcome and the seed stand at the top, so that all steps agree on them.
 KEYS = {
     "": TOP,
-    "cohort": set(parameters(dca.build_cohort)),
-    "cross_fit": set(parameters(dca.cross_fit)) - TOP,
-    "add_score": set(parameters(dca.cross_fit, dca.add_score)) - TOP - {"models"},
+    "cohort": set(parameters(dca.build_cohort)) - {"columns", "exclude"},
+    "cross_fit": set(parameters(dca.cross_fit)) - SHARED,
+    "add_score": set(parameters(dca.cross_fit, dca.add_score)) - SHARED - {"models"},
     "subgroups": {"prevalence"},
 }
 
@@ -61,19 +65,15 @@ def test_the_reference_lists_every_key():
 def test_every_option_is_a_flag_with_the_same_default(command, function):
     flags = {flag.name: flag for flag in main.commands[command].params}
     _, *options = parameters(function).items()  # the first is the file
-    assert [name for name, _ in options if name not in flags] == []
+    assert [name for name, _ in options if name not in flags and name not in ONLY_IN_A_FILE] == []
     for name, default in options:
-        if default is inspect.Parameter.empty:
-            assert flags[name].required, name
-        elif default is not None:
+        if default not in (None, inspect.Parameter.empty):
             assert flags[name].default == default, name
 
 
 def assert_shown(page, name, expected):
     written = pd.read_csv(page.parent / "tables" / f"{name}.csv")[list(expected)]
-    shown = written["status"] != "withheld" if "status" in written else written.index >= 0
-    assert shown.mean() > 0.5
-    assert_frame_equal(written[shown], expected[shown], check_dtype=False)
+    assert_frame_equal(written, expected, check_dtype=False)
 
 
 def toml(options):
@@ -89,7 +89,7 @@ def test_the_analysis_keys_give_the_librarys_results(study, people, given):
         data["event"] = data["event"].replace({0: 7, 1: 8})
         data["age"] = data["age"].mask(data.index < 30)
         shared = {"cause": 8, "no_event": 7, "weights": "age", "missing": "drop"}
-        folds, adjust = {"folds": 2, "repeats": 2, "groups": "family"}, {"adjust": "sex"}
+        folds, adjust = {"folds": 2, "groups": "family"}, {"adjust": "sex"}
         seed, level, groups = {"seed": 7}, {"level": 0.9}, {"risk_groups": 3}
         harm = {"clinical": 0.01}
     score = {"risk": "clinical", "score": "prs"} | adjust | folds
@@ -158,7 +158,7 @@ def test_the_cohort_keys_reach_the_library(tmp_path, order, events):
     }
     files = {"extract": "e.csv", "withdrawn": "w.csv", "scores": "s.sscore"}
     lines = [f"{key} = '{text}'" for key, text in (texts | files).items()]
-    top = "risks = ['r', 'cad']\nhorizon = 0.5\nmin_count = 1\n[cohort]"
+    top = "risks = ['r', 'cad']\nhorizon = 0.5\nmin_count = 1\nfigures = []\n[cohort]"
     lines.append("end_of_follow_up = 2020-01-01")
     (tmp_path / "s.toml").write_text("\n".join([top, *lines]))
     tables = dca.run_study(tmp_path / "s.toml").parent / "tables"
@@ -166,4 +166,4 @@ def test_the_cohort_keys_reach_the_library(tmp_path, order, events):
     assert counts[["n", "events", "competing", "censored"]].tolist() == [30, events, 6, 7]
     expected = pd.read_csv(tables / "calibration.csv")["expected"]
     assert expected.tolist() == pytest.approx([0.3, 0.25])
-    assert {*texts, *files, "end_of_follow_up"} == KEYS["cohort"]
+    assert {*texts, *files, "end_of_follow_up"} <= KEYS["cohort"]

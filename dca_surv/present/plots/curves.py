@@ -1,8 +1,8 @@
 """Decision curves, differences and consequences, drawn from their frames alone."""
 
 import math
-from collections.abc import Callable, Hashable
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -61,7 +61,7 @@ _KINDS = {
         "Standardized net benefit", {"standardized_net_benefit": ""}, _benefit_signal
     ),
     "avoided": _Kind(
-        "Net interventions avoided per 1,000",
+        "Net interventions avoided per\N{NO-BREAK SPACE}1,000",
         {"net_intervention_avoided": ""},
         _benefit_signal,
         per=1000,
@@ -80,19 +80,22 @@ def plot_curve(
     smooth: bool = False,
     harm_benefit: bool = False,
     level: float | None = None,
+    per_1000: bool = False,
+    at: Sequence[float] = (),
 ) -> Any:
     """Draw `curve.to_frame()`, or for "consequences" `curve.consequences()`.
 
     Returns the Axes, or a flat array of them in the frame's order if there are several panels.
     Rows whose status is neither "ok" nor "sparse" are gaps, and have no effect on the picture.
-    The legend states the intervals' `level` if it is given.
+    The legend states the intervals' `level` if it is given. The thresholds `at` are kept in view.
     """
     if not isinstance(kind, str) or kind not in _KINDS:
         raise InputError(
             f"There is no plot of kind {kind!r}. Choose from {', '.join(map(repr, _KINDS))}, "
             "or for a difference use `curve.compare(a, b).plot()`."
         )
-    return _plot(frame, _KINDS[kind], ax, smooth, harm_benefit, level)
+    look = _per_1000(_KINDS[kind]) if per_1000 and kind == "net_benefit" else _KINDS[kind]
+    return _plot(frame, look, ax, smooth, harm_benefit, level, at)
 
 
 def plot_difference(
@@ -103,15 +106,28 @@ def plot_difference(
     smooth: bool = False,
     harm_benefit: bool = False,
     level: float | None = None,
+    per_1000: bool = False,
+    at: Sequence[float] = (),
 ) -> Any:
     """Draw `comparison.to_frame()`, which holds `first` minus `second`, as `plot_curve` does."""
     subtracted = style.strategy_name(second).lower() if second in _REFERENCE_PENS else second
     name = f"{style.strategy_name(first)} minus {subtracted}"
-    return _plot(frame.assign(model=name), _DIFFERENCE, ax, smooth, harm_benefit, level)
+    look = _per_1000(_DIFFERENCE) if per_1000 else _DIFFERENCE
+    return _plot(frame.assign(model=name), look, ax, smooth, harm_benefit, level, at)
+
+
+def _per_1000(kind: _Kind) -> _Kind:
+    return replace(kind, axis_label=f"{kind.axis_label} per\N{NO-BREAK SPACE}1,000", per=1000)
 
 
 def _plot(
-    frame: pd.DataFrame, kind: _Kind, ax: Any, smooth: bool, harm_benefit: bool, level: float | None
+    frame: pd.DataFrame,
+    kind: _Kind,
+    ax: Any,
+    smooth: bool,
+    harm_benefit: bool,
+    level: float | None,
+    at: Sequence[float],
 ) -> Any:
     models = [name for name in frame["model"].unique() if name not in _REFERENCE_PENS]
     pens = dict(zip(models, style.model_pens(len(models)), strict=True)) | _REFERENCE_PENS
@@ -123,7 +139,7 @@ def _plot(
     # Groups share their scales, to be compared by eye. Horizons do not: risk grows with time.
     for horizon in dict.fromkeys(horizon for horizon, _ in parts):
         peers = {key: rows for key, rows in parts.items() if key[0] == horizon}
-        shown = _thresholds_shown(list(peers.values()), kind)
+        shown = _thresholds_shown(list(peers.values()), kind, max(at, default=0))
         reach = len(shown) // _THRESHOLDS_PER_SMOOTHING_STEP if smooth else 0
         smoothed |= reach > 0
         for column, quantity in kind.columns.items():
@@ -173,7 +189,7 @@ def _grid_columns(keys: list[tuple[Any, Any]], quantities: int) -> int:
     return count if count <= 3 else min(math.ceil(math.sqrt(count)), 4)
 
 
-def _thresholds_shown(parts: list[pd.DataFrame], kind: _Kind) -> Values:
+def _thresholds_shown(parts: list[pd.DataFrame], kind: _Kind, least: float) -> Values:
     signals = [kind.signal(rows) for rows in parts]
     firm = [each.where(rows["status"] == "ok") for each, rows in zip(signals, parts, strict=True)]
     if not any(each.notna().any() for each in firm):
@@ -183,7 +199,7 @@ def _thresholds_shown(parts: list[pd.DataFrame], kind: _Kind) -> Values:
         for each, rows in zip(firm, parts, strict=True)
     )
     thresholds = np.unique(np.concatenate([rows["threshold"] for rows in parts]))
-    return axis_limits.thresholds_in_view(thresholds, informative)
+    return axis_limits.thresholds_in_view(thresholds, max(informative, least))
 
 
 def _traces(
@@ -209,7 +225,7 @@ def _ribbons(
     part: pd.DataFrame, rows: pd.DataFrame, column: str, per: int, y: Values
 ) -> dict[str, Values]:
     """The frame's intervals, on the scale of `column` if they hold there."""
-    centre, unit = y, np.ones_like(y)
+    centre, unit = y / per, np.full_like(y, per)
     if column in ("standardized_net_benefit", "net_intervention_avoided"):
         # Both depend on the prevalence. If that is estimated, its error moves with the model's,
         # and a rescaled interval is wrong. Treat-all has no interval just when it is stated.
@@ -228,9 +244,9 @@ def _ribbons(
 def _title(key: tuple[Any, Any], quantity: str) -> list[str]:
     horizon, group = key
     parts = [] if group is None else [group if isinstance(group, str) else f"Group {group}"]
-    parts += (
-        [] if horizon is None else [f"horizon {horizon:g}" if parts else f"Horizon {horizon:g}"]
-    )
+    if horizon is not None:
+        when = horizon if isinstance(horizon, str) else f"Horizon {horizon:g}"
+        parts.append(when[0].lower() + when[1:] if parts else when)
     return [line for line in (", ".join(parts), quantity) if line]
 
 
@@ -265,7 +281,7 @@ def _harm_to_benefit(threshold: float, _: object) -> str:
 def _explain_if_empty(ax: Axes, rows: pd.DataFrame) -> None:
     # "Sparse" alone is no content here: it is known even without follow-up that nobody is flagged.
     states = set(rows.loc[~rows["model"].isin(_REFERENCE_PENS), "status"])
-    if "ok" not in states and states != {"sparse"}:
-        reason = "Not estimable" if "not_estimable" in states else "Withheld"
+    if "ok" not in states and "not_estimable" in states:
+        reason = "Not estimable"
         reason += "\nwhere blank" * ("sparse" in states)
         ax.text(0.5, 0.6, reason, transform=ax.transAxes, ha="center", color="#555555")

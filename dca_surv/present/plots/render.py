@@ -12,9 +12,10 @@ import numpy as np
 from matplotlib import pyplot
 from matplotlib.figure import Figure
 
-from dca_surv.present.plots.sheet import figure_of, off_screen
+from dca_surv.present.plots.sheet import figure_of, file_layout
 
 _PRINT_DPI = 300
+_REPORT_POINTS = 12  # still legible when a figure is as wide as a phone
 _OMITTED_METADATA = {
     "png": ("Software",),
     "svg": ("Creator", "Date", "Format", "Type"),
@@ -28,11 +29,14 @@ _SETTINGS: Any = {
 _one_at_a_time = threading.Lock()  # the settings are global while they last
 
 
-def render_each(draw: Callable[[], Any], formats: Sequence[str]) -> list[bytes]:
+def render_each(
+    draw: Callable[[], Any], formats: Sequence[str], layout: str = "plain"
+) -> list[bytes]:
     """The figure of the Axes that `draw` returns, in each of "png", "svg" and "pdf" asked for."""
     context = copy_context()
-    context.run(off_screen.set, True)
-    with _one_at_a_time, matplotlib.rc_context(_SETTINGS), warnings.catch_warnings():
+    context.run(file_layout.set, layout)
+    settings = _SETTINGS | ({} if layout == "plain" else {"font.size": _REPORT_POINTS})
+    with _one_at_a_time, matplotlib.rc_context(settings), warnings.catch_warnings():
         if set(formats) == {"svg"}:  # the viewer's fonts draw the letters, not Matplotlib's
             warnings.filterwarnings("ignore", "Glyph .* missing from")
         figure = figure_of(np.ravel(context.run(draw))[0])

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from matplotlib import pyplot
+from matplotlib import pyplot, rcParams
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -17,14 +17,17 @@ from matplotlib.legend import Legend
 from dca_surv.errors import InputError
 
 MOST_PANELS = 48
-# Set while a figure is drawn for a file, which needs no window and no place in pyplot's list.
-off_screen = ContextVar("off_screen", default=False)
+# Set while a figure is drawn for a file, which needs no window and no place in pyplot's list. A
+# report's figures are "wide" or, with one panel under another for a phone, "narrow".
+file_layout: ContextVar[str | None] = ContextVar("file_layout", default=None)
+_REPORT_INCHES = {"wide": (4.9, 3.5), "narrow": (4.4, 2.7)}
+_MOST_COLUMNS_IN_A_REPORT = 3
 _INCHES_BY_COLUMNS = {1: (6.0, 4.0), 2: (3.6, 2.8), 3: (2.8, 2.3)}
 _SMALLEST_PANEL_INCHES = (2.6, 2.1)
 _AXIS_LABEL_DEPTH = 4.4  # in the legend's font size
 _AXIS_LABEL_INCHES = 0.9
 _LINE_INCHES = 0.17
-_CHARACTERS_PER_INCH = 13
+_CHARACTERS_PER_INCH = 13  # at 10 points
 
 
 @dataclass(frozen=True)
@@ -53,7 +56,7 @@ class Sheet:
     def legend(self, handles: Sequence[Artist]) -> None:
         """In a figure of ours, the legend goes under the panels, where it can cover no data."""
         figure = self._figure
-        room = figure.bbox.width - _AXIS_LABEL_INCHES * figure.dpi
+        room = figure.bbox.width - _AXIS_LABEL_INCHES * figure.dpi * (not self._spans_figure)
         for most in range(4, 0, -1):
             rows = math.ceil(len(handles) / most)
             legend = self._legend(handles, math.ceil(len(handles) / rows))
@@ -68,6 +71,11 @@ class Sheet:
     def _figure(self) -> Figure:
         return figure_of(self.axes[0])
 
+    @property
+    def _spans_figure(self) -> bool:
+        """Whether the legend is the figure's own, and not that of a lone Axes."""
+        return bool(self.columns) and (len(self.axes) > 1 or file_layout.get() in _REPORT_INCHES)
+
     def _grow(self, inches: float) -> None:
         self._figure.set_figheight(self._figure.get_figheight() + inches)
 
@@ -77,10 +85,10 @@ class Sheet:
             "ncols": columns,
             "frameon": False,
             "fontsize": "small",
-            "handlelength": 3.4,
-            "columnspacing": 1.5,
+            "handlelength": 2.8,
+            "columnspacing": 1.2,
         }
-        if self.columns and len(self.axes) > 1:
+        if self._spans_figure:
             return self._figure.legend(loc="outside lower center", **options)
         if not self.columns:  # the caller's Axes is theirs to size
             return self.axes[-1].legend(loc="best", **options | {"ncols": 1, "handlelength": 2.4})
@@ -105,9 +113,14 @@ def sheet(ax: Any, panels: int = 1, columns: int = 1) -> Sheet:
                 "or leave `ax` out."
             )
         return Sheet(given, None)
+    layout = file_layout.get()
+    if layout in _REPORT_INCHES:
+        columns = 1 if layout == "narrow" else min(columns, _MOST_COLUMNS_IN_A_REPORT)
     rows = math.ceil(panels / columns)
     width, height = _INCHES_BY_COLUMNS.get(columns, _SMALLEST_PANEL_INCHES)
-    create: Any = Figure if off_screen.get() else pyplot.figure
+    if layout in _REPORT_INCHES:
+        width, height = _REPORT_INCHES[layout] if columns == 1 else (1.15 * width, 1.1 * height)
+    create: Any = Figure if layout else pyplot.figure
     figure = create(figsize=(columns * width, rows * height), layout="constrained")
     grid = figure.add_gridspec(rows, columns)
     return Sheet([figure.add_subplot(grid[index]) for index in range(panels)], columns)
@@ -115,7 +128,9 @@ def sheet(ax: Any, panels: int = 1, columns: int = 1) -> Sheet:
 
 def characters_in(pixels: float, ax: Axes) -> int:
     """About how many characters of a title or label fit in that length."""
-    return max(round(pixels / ax.figure.dpi * _CHARACTERS_PER_INCH), 24)
+    return max(
+        round(pixels / ax.figure.dpi * _CHARACTERS_PER_INCH * 10 / rcParams["font.size"]), 20
+    )
 
 
 def figure_of(ax: Axes) -> Figure:

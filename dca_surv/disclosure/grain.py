@@ -1,0 +1,122 @@
+"""One group's rates as counts of people, rounded, and as rates again."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dca_surv.disclosure.rounding import Rounding, round_step, significant, to_step
+from dca_surv.estimate.compiled import Floats
+from dca_surv.estimate.uncertainty import critical_value
+from dca_surv.spec.settings import Settings
+
+
+@dataclass(frozen=True)
+class Scale:
+    """The share of the population that one person stands for: in truth, and as it is shown."""
+
+    rounding: Rounding
+    exact: float
+    shown: float
+
+    def __call__(self, rates: Any) -> Floats:
+        return self.rounding.count(np.asarray(rates, float) / self.exact) * self.shown
+
+
+@dataclass(frozen=True)
+class Grain:
+    """How finely one group at one horizon may be described.
+
+    Attributes:
+        exact_n, exact_risk: Its people, and their risk by the horizon.
+        sizes: Its rows of `grain_of`, by model.
+    """
+
+    rounding: Rounding
+    settings: Settings
+    exact_n: float
+    exact_risk: float
+    sizes: pd.DataFrame
+
+    @cached_property
+    def n(self) -> int:
+        return int(self.rounding.count(self.exact_n))
+
+    @cached_property
+    def event(self) -> Scale:
+        return self._scale("heaviest_event", self.exact_risk)
+
+    @cached_property
+    def other(self) -> Scale:
+        return self._scale("heaviest_other", 1 - self.exact_risk)
+
+    @cached_property
+    def anyone(self) -> Scale:
+        return max(self.event, self.other, key=lambda scale: scale.exact)
+
+    @cached_property
+    def risk(self) -> float:
+        stated = self.settings.prevalence is not None
+        return self.exact_risk if stated else float(np.minimum(self.event(self.exact_risk), 1))
+
+    @property
+    def is_weighted(self) -> bool:
+        return self.settings.weights is not None or self.settings.prevalence is not None
+
+    @cached_property
+    def drift(self) -> float:
+        """The share by which a rate can move because its denominator is rounded too."""
+        if self.settings.weights is not None:
+            return 0.0
+        people = min(self.risk / self.event.shown, (1 - self.risk) / self.other.shown)
+        return self.rounding.error / (people if self.settings.prevalence else self.n)
+
+    @property
+    def can_be_shown(self) -> bool:
+        """Whether there are events and non-events left after rounding."""
+        scales = self.event.shown, self.other.shown
+        return bool(self.n and np.isfinite(scales).all() and self.risk not in (0, 1))
+
+    def interval(
+        self,
+        value: Floats,
+        exact: pd.DataFrame,
+        names: list[str],
+        person: Any,
+        moved: Any,
+        key: Any,
+    ) -> list[Floats]:
+        """The se and the limits of a rounded `value`. They hold the exact limits.
+
+        `names` are the exact value, se, low and high; `person` is how far one person can move the
+        value, and `moved` how far rounding can have.
+        """
+        centre, se, low, high = (exact[name].to_numpy(float) for name in names)
+        z, spread = critical_value(self.settings.level), self.rounding.spread
+        below, above = (
+            z * spread(m / z, person, key) + moved for m in (centre - low, high - centre)
+        )
+        return [spread(se, person, key), value - below, value + above]
+
+    def statistic(self, rows: pd.DataFrame, names: list[str], person: Any) -> dict[str, Floats]:
+        """A value that is no count, with its se and limits, named as in `interval`."""
+        se = np.nan_to_num(rows[names[1]].to_numpy(float))
+        step = round_step(np.maximum(self.rounding.unit * person, significant(se, 1) / 50))
+        value = to_step(rows[names[0]], step)
+        others = self.interval(value, rows, names, person, step / 2, np.abs(value) / step)
+        return dict(zip(names, [value, *others], strict=True))
+
+    def _scale(self, name: str, total: float) -> Scale:
+        heaviest = float(self.sizes[name].max()) or 1 / self.exact_n
+        if self.settings.weights is not None:  # somebody's weight is not to be shown either
+            heaviest = float(significant(heaviest, 2))
+            return Scale(self.rounding, heaviest, heaviest)
+        if self.settings.prevalence is None:
+            return Scale(self.rounding, 1 / self.exact_n, 1 / (self.n or np.nan))
+        return Scale(
+            self.rounding,
+            heaviest,
+            total / (float(self.rounding.count(total / heaviest)) or np.nan),
+        )

@@ -1,0 +1,191 @@
+"""The other tables for one group and horizon, made again from rounded counts or coarsened."""
+
+import numpy as np
+import pandas as pd
+
+from dca_surv.disclosure.grain import Grain
+from dca_surv.disclosure.rounded_curves import Columns, harms, net_changes
+from dca_surv.disclosure.rounding import significant, to_step
+from dca_surv.estimate.compiled import Floats
+from dca_surv.estimate.uncertainty import SPARSE_BELOW, status
+
+# The slope of a model with so few different risks is a ratio of the counts at each.
+_FEWEST_RISKS_FOR_A_SLOPE = 4
+_FITTED = ("intercept", "slope", "ici", "e50", "e90")
+
+
+def calibration(rows: pd.DataFrame, grain: Grain, bars: pd.DataFrame) -> Columns:
+    expected = grain.anyone(rows["expected"])
+    columns: Columns = {"n": grain.n, "events": grain.rounding.count(rows["events"])}
+    columns |= {"observed": grain.risk, "expected": expected}
+    oe_ratio = grain.risk / np.where(expected > 0, expected, np.nan)
+    person = oe_ratio * np.hypot(
+        grain.event.shown / grain.risk, grain.anyone.shown / (grain.risk / oe_ratio)
+    )
+    names = _with_limits("oe_ratio")
+    limits = grain.interval(oe_ratio, rows, names, person, 1.5 * grain.rounding.error * person, 0)
+    columns |= zip(names, [oe_ratio, *np.maximum(limits, 0)], strict=True)
+    for name, moves in _moves_of_one(grain).items():
+        columns |= grain.statistic(rows, _with_limits(name), moves)
+    for name in ("auc", "c_index", "brier"):
+        columns |= {end: columns[end].clip(0, 1) for end in _with_limits(name)[2:]}
+    for name in ("ici", "e50", "e90"):
+        columns[name] = to_step(rows[name], grain.rounding.unit * grain.event.shown)
+    is_coarse = ~_has_slope(rows, bars)
+    for name in (name for name in columns if name.startswith(_FITTED)):
+        columns[name] = np.where(is_coarse, np.nan, columns[name])
+    return columns
+
+
+def discrimination(rows: pd.DataFrame, grain: Grain) -> Columns:
+    person = rows["measure"].map(_moves_of_one(grain)).to_numpy(float)
+    return grain.statistic(rows, _with_limits("difference", "ci"), person)
+
+
+def risk_groups(rows: pd.DataFrame, grain: Grain) -> Columns:
+    share = rows["n"].to_numpy() / grain.exact_n
+    if grain.is_weighted:  # groups are of about equal weight, unless risks tie
+        share = np.minimum(share, 1 / rows.groupby("model")["n"].transform("size").to_numpy())
+    columns = _risk_of_sets(rows, "observed", share, grain)
+    step = grain.rounding.unit * grain.anyone.shown * rows["predicted"].to_numpy()
+    predicted = to_step(rows["predicted"], np.maximum(step, rows["predicted"] / 500))
+    return columns | {"predicted": np.where(columns["n"] > 0, predicted, np.nan)}
+
+
+def risk_distribution(rows: pd.DataFrame, grain: Grain) -> Columns:
+    """Rounding what lies above each edge, and not each bar, keeps a thin tail's people."""
+    above = rows[::-1].groupby("model")[["n", "share"]].cumsum()[::-1]
+    shown = pd.DataFrame(
+        {"n": grain.rounding.count(above["n"]), "share": grain.anyone(above["share"])}
+    )
+    bars = shown - shown.groupby(rows["model"].to_numpy()).shift(-1, fill_value=0)
+    return {name: bars[name].to_numpy() for name in bars}
+
+
+def smooth_calibration(rows: pd.DataFrame, grain: Grain, bars: pd.DataFrame) -> Columns:
+    halves = (rows["ci_high"] - rows["ci_low"]).to_numpy() / 2
+    step = np.maximum(grain.rounding.unit * grain.event.shown, significant(halves, 1) / 10)
+    is_shown = np.where(_has_slope(rows, bars), 1, np.nan)
+    moves = {"observed": 0, "ci_low": -1, "ci_high": 1}
+    curve = {name: to_step(rows[name] + move * step, step) for name, move in moves.items()}
+    on_grid = {"predicted": rows["predicted"].to_numpy()}
+    return on_grid | {name: is_shown * values.clip(0, 1) for name, values in curve.items()}
+
+
+def follow_up(rows: pd.DataFrame, grain: Grain) -> Columns:
+    n, censored = (grain.rounding.count(rows[name]) for name in ("n", "censored"))
+    people = np.where(n > 0, n, np.nan)
+    share = censored / people
+    if grain.is_weighted:
+        share = to_step(
+            rows["share_censored"], grain.rounding.unit * grain.anyone.shown * grain.n / people
+        )
+    median = rows["median_follow_up"].to_numpy()
+    return {
+        "n": n,
+        "censored": censored,
+        "share_censored": share,
+        **{name: significant(rows[name], 2) for name in ("lowest_weight", "highest_weight")},
+        "median_follow_up": to_step(median, median / 200),
+    }
+
+
+def reclassification(rows: pd.DataFrame, grain: Grain) -> Columns:
+    of_events = (rows["measure"] == "nri_event").to_numpy()
+    events = grain.event(rows["estimate"] * grain.exact_risk) / grain.risk
+    others = grain.other(rows["estimate"] * (1 - grain.exact_risk)) / (1 - grain.risk)
+    person = np.where(
+        of_events, grain.event.shown / grain.risk, grain.other.shown / (1 - grain.risk)
+    )
+    value, names = np.where(of_events, events, others), _with_limits("estimate", "ci")
+    moved = grain.rounding.error * person * (1 + np.abs(value))
+    limits = grain.interval(value, rows, names, person, moved, of_events)
+    is_sparse = 1 / person < SPARSE_BELOW
+    return dict(zip(names, [value, *np.clip(limits, -1, 1)], strict=True)) | {
+        "status": status(value, is_sparse)
+    }
+
+
+def reclassification_table(rows: pd.DataFrame, grain: Grain) -> Columns:
+    share = rows["share"].to_numpy()
+    return {"share": grain.anyone(share)} | _risk_of_sets(rows, "risk", share, grain)
+
+
+def impact(rows: pd.DataFrame, grain: Grain, exact: pd.DataFrame, shown: pd.DataFrame) -> Columns:
+    """What rests on the effect of treatment is derived from these afterwards."""
+    tp, fp = net_changes(rows, grain, exact, shown)
+    columns: Columns = {}
+    for name, value, person in [
+        ("extra_treated", tp + fp, grain.event.shown + grain.other.shown),
+        ("extra_events_flagged", tp, grain.event.shown),
+    ]:
+        names, moved = (
+            _with_limits(name),
+            grain.rounding.error * person + np.abs(value) * grain.drift,
+        )
+        limits = grain.interval(value, rows.fillna(0), names, person, moved, value / person)
+        columns |= zip(names, [value, *limits], strict=True)
+    return columns
+
+
+def at_own_thresholds(rows: pd.DataFrame, grain: Grain) -> Columns:
+    """Each false positive has a weight of its own, so there are no counts to start from."""
+    name = next(each for each in ("net_benefit", "difference") if each in rows)
+    models = pd.DataFrame({"model": list(grain.settings.risks), "harm": 0})
+    person = grain.anyone.shown + harms(models, grain)[1].max()
+    columns: Columns = grain.statistic(rows, _with_limits(name, "ci"), person)
+    return columns | {"status": status(columns[name], (rows["status"] == "sparse").to_numpy())}
+
+
+def characteristics(rows: pd.DataFrame, grain: Grain) -> Columns:
+    # A level is rounded as it would be as a subgroup, so that one count is never shown two ways.
+    n = np.array(
+        [
+            (grain.rounding if pd.isna(level) else grain.rounding.of(variable).of(level)).count(
+                count
+            )
+            for variable, level, count in rows[["variable", "level", "n"]].to_numpy()
+        ]
+    )
+    people = np.where(n > 0, n, np.nan)
+    step = np.maximum(grain.rounding.unit * rows["range"] / people, rows["sd"] / 200).to_numpy(
+        float
+    )
+    known = np.where(np.isnan(step), np.nan, 1)
+    return {"n": n} | {name: known * to_step(rows[name], step) for name in ("mean", "sd")}
+
+
+def _risk_of_sets(rows: pd.DataFrame, name: str, share: Floats, grain: Grain) -> Columns:
+    """The head counts and the risk of sets that are these shares of the population."""
+    n, events = (grain.rounding.count(rows[each]) for each in ("n", "events"))
+    size = np.where(n > 0, grain.anyone(share), 0)
+    size = np.where(size > 0, size, np.nan)
+    risk = np.minimum(grain.event(rows[name] * share) / size, 1)
+    person, names = grain.event.shown / size, _with_limits(name, "ci")
+    moved = grain.rounding.error * (person + risk * grain.anyone.shown / size)
+    se, low, high = grain.interval(risk, rows, names, person, moved, n)
+    columns = {"n": n, "events": events, name: risk, "se": se}
+    columns |= {"ci_low": low.clip(0, 1), "ci_high": high.clip(0, 1)}
+    return columns | {"status": status(risk, n < SPARSE_BELOW)}
+
+
+def _moves_of_one(grain: Grain) -> dict[str, float]:
+    """How far one person can move each measure."""
+    of_a_kind = max(grain.event.shown / grain.risk, grain.other.shown / (1 - grain.risk))
+    moves = dict.fromkeys(["intercept", "slope"], of_a_kind)
+    moves |= {"auc": of_a_kind / 2, "c_index": of_a_kind / 2, "brier": grain.anyone.shown}
+    return moves | {"scaled_brier": grain.anyone.shown / (grain.risk * (1 - grain.risk))}
+
+
+def _has_slope(rows: pd.DataFrame, bars: pd.DataFrame) -> np.typing.NDArray[np.bool_]:
+    risks = bars[bars["n"] > 0].groupby("model").size()
+    return np.asarray(rows["model"].map(risks) >= _FEWEST_RISKS_FOR_A_SLOPE)
+
+
+def _with_limits(name: str, prefix: str | None = None) -> list[str]:
+    return [
+        name,
+        "se" if prefix else f"{name}_se",
+        f"{prefix or name}_low",
+        f"{prefix or name}_high",
+    ]

@@ -1,0 +1,59 @@
+"""Baseline characteristics: who the people of an analysis are."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dca_surv.estimate.compiled import Flags
+from dca_surv.people.gate import People
+from dca_surv.read.column import Column
+
+_MOST_NUMBERS_AS_LEVELS = 5
+_MOST_LEVELS = 30
+_FEWEST_TO_NAME = 5  # a rarer label may be an ID
+_COLUMNS = ["variable", "level", "people", "n", "mean", "sd", "range"]
+
+
+def describe(people: People, case: Flags, names: Sequence[str]) -> pd.DataFrame:
+    """For "everyone" and for the "events": a row per level, or the `mean` and `sd` of a number.
+
+    All are of the people themselves, unweighted.
+    """
+    rows = [row for name in names for row in _rows(people.columns[name], people.rows, case)]
+    return pd.DataFrame(rows, columns=_COLUMNS).astype(dict.fromkeys(_COLUMNS[-3:], float))
+
+
+def _rows(column: Column, kept: Any, case: Flags) -> Iterator[tuple[Any, ...]]:
+    kinds = {"everyone": slice(None), "events": case}
+    numbers = column.numbers[kept].astype(float) if column.is_number else None
+    if numbers is not None and _takes_many_values(numbers):
+        gaps = np.isnan(numbers)
+        spread = float(np.ptp(numbers[~gaps]))
+        for kind, who in kinds.items():
+            known = numbers[who][~gaps[who]]
+            moments = (
+                (known.mean(), known.std(ddof=1)) if len(known) >= _FEWEST_TO_NAME else (None,) * 2
+            )
+            yield column.name, None, kind, len(known), *moments, spread
+        levels = {"Missing": gaps} if gaps.any() else {}
+    else:
+        labels = column.labels()
+        codes = labels.codes[kept]
+        sizes = np.bincount(codes + 1, minlength=len(labels.levels) + 1)[1:]
+        commonest = np.argsort(-sizes, kind="stable")[:_MOST_LEVELS]
+        named = sorted(code for code in commonest if sizes[code] >= _FEWEST_TO_NAME)
+        levels = {str(labels.levels[code]): codes == code for code in named}
+        others = {"Other values": (codes >= 0) & ~np.isin(codes, named), "Missing": codes < 0}
+        levels |= {name: levels.get(name, False) | who for name, who in others.items() if who.any()}
+    for level, has in levels.items():
+        for kind, who in kinds.items():
+            yield column.name, level, kind, np.count_nonzero(has[who]), None, None, None
+
+
+def _takes_many_values(numbers: Any) -> bool:
+    # The first rows settle it for most columns, without hashing the rest.
+    return any(
+        pd.Series(some).nunique() > _MOST_NUMBERS_AS_LEVELS for some in (numbers[:999], numbers)
+    )
