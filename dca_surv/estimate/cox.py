@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dca_surv.estimate.compiled import Flags, Floats, Integers, kernel
-from dca_surv.estimate.newton import LARGEST_LINEAR, Fit, maximise
+from dca_surv.estimate.newton import LARGEST_LINEAR, Fit, maximise, weighted_squares
 
 Indexes = NDArray[np.intp]
 
@@ -108,7 +108,7 @@ class Cox:
         self.jump = sets.mean_weight / self.at_risk
         self.hazard = sets.by_step(self.jump)
         self.value = float(
-            sets.weight[events] @ linear[events] - sets.mean_weight @ np.log(self.at_risk)
+            (sets.weight[events] * linear[events] - sets.mean_weight * np.log(self.at_risk)).sum()
         )
         # Each person's expected events. One who is among the tied is spared part of their step.
         self.curvature: Floats = self.risk * steps.cumulative(self.hazard).take(steps.step)
@@ -129,9 +129,7 @@ class Cox:
         return sums
 
     def explained(self, matrix: Floats) -> Floats:
-        means = self.means(matrix)
-        means *= np.sqrt(self.sets.mean_weight)
-        return means @ means.T
+        return weighted_squares(self.means(matrix), self.sets.mean_weight)
 
     def scores(self, matrix: Floats) -> Floats:
         sets, steps, events = self.sets, self.sets.steps, self.sets.events

@@ -18,7 +18,7 @@ class Logistic:
         odds_against = np.exp(-(sign * linear).clip(-LARGEST_LINEAR, LARGEST_LINEAR))
         right = 1 / (1 + odds_against)  # the chance of the outcome that the person had
         wrong = weight * odds_against * right
-        self.value = float(weight @ np.log(right))
+        self.value = float((weight * np.log(right)).sum())
         self.slope: Floats = sign * wrong
         self.curvature: Floats = wrong * right
 

@@ -22,6 +22,9 @@ _SETTLED, _FLAT = 1e-12, 1e-7
 _STALE = 0.2
 _MOST_STEPS, _MOST_HALVINGS = 80, 20
 _CELLS_IN_CACHE = 1 << 16
+# BLAS starts threads of its own for more, and for `@` on long vectors, which `einsum` avoids.
+# They spin against ours, and can double the time.
+_PRODUCTS_ON_ONE_THREAD = 1 << 18
 
 
 class Likelihood(Protocol):
@@ -78,11 +81,18 @@ def centre(matrix: Floats) -> Floats:
 
 
 def weighted_squares(matrix: Floats, weight: Floats) -> Floats:
-    total, root = np.zeros((len(matrix), len(matrix))), np.sqrt(np.maximum(weight, 0))
-    size = max(_CELLS_IN_CACHE // max(len(matrix), 1), 512)
-    for start in range(0, len(weight), size):
-        block = matrix[:, start : start + size] * root[start : start + size]
-        total += block @ block.T
+    predictors, people = matrix.shape
+    width = max(_PRODUCTS_ON_ONE_THREAD // max(predictors, 1) ** 2, 256)
+    size = width * max(_CELLS_IN_CACHE // (width * max(predictors, 1)), 1)
+    whole = people - people % size
+    total = (matrix[:, whole:] * weight[whole:]) @ matrix[:, whole:].T
+    for start in range(0, whole, size):
+        block = matrix[:, start : start + size]
+        left, right = (
+            each.reshape(predictors, size // width, width).transpose(1, 0, 2)
+            for each in (block * weight[start : start + size], block)
+        )
+        total += (left @ right.transpose(0, 2, 1)).sum(axis=0)
     return total
 
 
@@ -139,7 +149,7 @@ def _climb(
 ) -> tuple[Fit, Floats | None]:
     """The fit, and if it did not converge the direction in which it was running."""
     beta = np.zeros(len(matrix)) if start is None else start
-    linear = np.zeros(len(counted)) if start is None else beta @ matrix
+    linear = np.zeros(len(counted)) if start is None else np.einsum("i,ij->j", beta, matrix)
     here = likelihood(linear)
     squares = weighted_squares(matrix, here.curvature)
     information = squares - here.explained(matrix)
@@ -154,12 +164,12 @@ def _climb(
     for _ in range(_MOST_STEPS):
         if drift > _STALE:
             inverse, drift = reached().covariance(matrix), 0.0
-        score = matrix @ here.slope - penalty * beta
+        score = np.einsum("ij,j->i", matrix, here.slope) - penalty * beta
         step = inverse @ score
         gain = score @ step
         if not np.isfinite(gain):
             break
-        change = step @ matrix
+        change = np.einsum("i,ij->j", step, matrix)
         move = float(np.abs(change * counted).max())
         if gain < _FLAT and move > _STALE:  # risks still move, and the likelihood does not
             return reached(), step
