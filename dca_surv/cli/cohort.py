@@ -63,12 +63,12 @@ def _from_study(words: tuple[str, ...], options: dict[str, Any]) -> tuple[list[P
     """The files to be read, and how to build the cohort."""
     from dca_surv.biobank.cohort import assemble
     from dca_surv.study.source import cohort_request, input_files
-    from dca_surv.study.study_file import read_study
+    from dca_surv.study.study_file import read_keys
 
     if len(words) > 1 or any(options.values()):
         raise click.UsageError("With a study file, give only --out and --flow.")
     path = Path(words[0]).expanduser()
-    file = read_study(path).file
+    file = read_keys(path)
     if file.cohort is None:
         raise InputError(f"{path} has no [cohort]. Add one, or pass the extract and flags.")
     request = cohort_request(file, path.parent)

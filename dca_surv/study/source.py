@@ -91,9 +91,7 @@ def cohort_outcome(file: StudyFile) -> dict[str, Any]:
         raise InputError("`horizon` is missing. Give the years over which the risks apply.")
     request = cohort_request(file)
     found = {"event": "event", "time": "time", "competing": 2 if request.has_deaths else None}
-    return found | (
-        {"cluster": "family"} if request.relatives and getattr(file, "cluster", "") is None else {}
-    )
+    return found | ({"cluster": "family"} if request.relatives and file.cluster is None else {})
 
 
 def refuse_swallowed_options(file: StudyFile, used: Collection[str]) -> None:
@@ -155,7 +153,7 @@ def _codes(sources: Iterable[RecordSource], role: str) -> str:
 
 
 def _derived(file: StudyFile) -> dict[str, Any]:
-    return {key: getattr(file, key, None) for key in DERIVED}
+    return {key: getattr(file, key) for key in DERIVED}
 
 
 def _with_paths(settings: Mapping[str, Any], change: Callable[[str], Any]) -> dict[str, Any]:
