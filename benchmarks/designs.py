@@ -1,8 +1,8 @@
 """How often 95% intervals cover the truth under dependent censoring, clusters and imputation.
 
-    python benchmarks/designs.py [--cohorts 100] [--people 2000 50000] [--only WORD ...]
+    python benchmarks/designs.py [--cohorts 40] [--people 2000 50000] [--only WORD ...]
 
-Prints the table in docs/methods.md, which took 1,000 cohorts. All cohorts are simulated.
+Prints the tables in docs/methods.md, which took 500 cohorts. All cohorts are simulated.
 """
 
 import argparse
@@ -176,12 +176,14 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cohorts", type=int, default=40)
     parser.add_argument("--people", type=int, nargs="+", default=[2_000, 50_000])
-    parser.add_argument("--only", nargs="+", default=[""], help="designs whose names start so")
+    parser.add_argument(
+        "--only", nargs="+", default=[""], help="how names start; a full stop ends one"
+    )
     parser.add_argument("--everything", action="store_true", help="every kind of interval")
     parser.add_argument("--processes", type=int)
     asked = parser.parse_args()
     os.environ["DCA_SURV_THREADS"] = "1"
-    names = [name for name in DESIGNS if name.startswith(tuple(asked.only))]
+    names = [name for name in DESIGNS if (name + ".").startswith(tuple(asked.only))]
     settings = [(*each, asked.cohorts, asked.everything) for each in product(names, asked.people)]
     others = ["Accuracy", "Impact", "NRI", "Own thresholds"] * asked.everything
     header("Design", "People", "Switched, %", "Curves", "Differences", *others)

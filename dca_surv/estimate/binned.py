@@ -9,10 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dca_surv.estimate.compiled import Floats, Integers
-from dca_surv.estimate.ranks import count_reached, distinct, moved, sort_by_code
+from dca_surv.estimate.ranks import count_reached, distinct, moved, small_whole, sort_by_code
 
 CENSORED, EVENT, COMPETING = 0, 1, 2
-_MOST_WHOLE = 2**16
 
 
 @dataclass(frozen=True)
@@ -128,10 +127,10 @@ def _row_key(people: Binned) -> Integers:
     for column in (*outcome, *people.bins, *people.harms.values(), weighs):
         if column is None or not len(column):
             continue
-        if column.dtype.kind == "f":  # whole days are their own codes
-            whole = column.clip(max=_MOST_WHOLE).astype(np.uint32)
-            is_whole = (whole == column).all()
-            column = whole if is_whole else count_reached(column, distinct(column), whole.dtype)
+        if column.dtype.kind == "f" and (whole := small_whole(column)) is not None:
+            column = whole
+        elif column.dtype.kind == "f":
+            column = count_reached(column, distinct(column), np.dtype(np.uint32))
         values = int(column.max(initial=0)) + 1
         if span * values >= 2**63:
             used, key = np.unique(key, return_inverse=True)

@@ -13,6 +13,7 @@ from dca_surv.estimate.compiled import Floats, Integers, kernel, read_only
 _CELLS_PER_EDGE = 4
 _SPARE_CELLS = 2048
 _CELLS_IN_CACHE = 2**19
+_MOST_WHOLE = 2**16
 
 
 def count_reached(values: NDArray[Any], edges: Floats, dtype: np.dtype[Any]) -> Integers:
@@ -51,8 +52,16 @@ def _look_up(
         reached[row] = count
 
 
+def small_whole(values: NDArray[Any]) -> Integers | None:
+    """The values as integers if, like days, they are small and whole. Those need no sorting."""
+    whole = values.clip(0, _MOST_WHOLE).astype(np.uint32)
+    return whole if (whole == values).all() else None
+
+
 def distinct(values: NDArray[Any]) -> NDArray[Any]:
     """Sorted distinct values. `np.unique` is slower, and imports `numpy.ma` on first use."""
+    if len(values) > _SPARE_CELLS and (whole := small_whole(values)) is not None:
+        return np.flatnonzero(np.bincount(whole)).astype(values.dtype)
     ordered = np.sort(values)
     return ordered[np.append(True, ordered[1:] != ordered[:-1])[: len(ordered)]]
 
