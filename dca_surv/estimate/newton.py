@@ -84,13 +84,14 @@ def weighted_squares(matrix: Floats, weight: Floats) -> Floats:
     predictors, people = matrix.shape
     width = max(_PRODUCTS_ON_ONE_THREAD // max(predictors, 1) ** 2, 256)
     size = width * max(_CELLS_IN_CACHE // (width * max(predictors, 1)), 1)
-    whole = people - people % size
+    whole = people - people % width
     total = (matrix[:, whole:] * weight[whole:]) @ matrix[:, whole:].T
     for start in range(0, whole, size):
-        block = matrix[:, start : start + size]
+        end = min(start + size, whole)
+        block = matrix[:, start:end]
         left, right = (
-            each.reshape(predictors, size // width, width).transpose(1, 0, 2)
-            for each in (block * weight[start : start + size], block)
+            each.reshape(predictors, (end - start) // width, width).transpose(1, 0, 2)
+            for each in (block * weight[start:end], block)
         )
         total += (left @ right.transpose(0, 2, 1)).sum(axis=0)
     return total
