@@ -219,11 +219,6 @@ class DecisionCurve(Printable):
         return list(in_threads(work, self._panels, self.n + 500 * len(self.settings.thresholds)))
 
 
-def panels_of(curve: DecisionCurve) -> tuple[Panel, ...]:
-    """What a curve keeps of each horizon and group, which is not for users to rely on."""
-    return curve._panels  # noqa: SLF001
-
-
 def grain_of(curve: DecisionCurve) -> pd.DataFrame:
     """What rounding for release needs of each model in each panel, which is not for users.
 

@@ -102,12 +102,6 @@ class Sample:
         """A sample whose models flag those whom these do not, from the highest threshold down."""
         return self.rebinned(lambda t: [t.thresholds - b for b in t.bins], len(self.thresholds))
 
-    def missed(self) -> tuple[Floats, Floats]:
-        """The rates of false and of true negatives."""
-        negatives = self.negatives()
-        rows = [*range(len(self.count) - 2), TREAT_NONE, TREAT_ALL]
-        return negatives.tp_rate[rows, ::-1], negatives.fp_rate[rows, ::-1]
-
     def total(self, amount: Callable[[Stratum], Floats], power: int = 1) -> Floats:
         """The sum of the strata's amounts, each times its share (squared, for a variance)."""
         return self._combined(list(map(amount, self.strata)), power)
