@@ -22,13 +22,15 @@ suppressPackageStartupMessages({library(survival); library(riskRegression)})
 people <- as.data.frame(data.table::fread(commandArgs(TRUE)))
 ranked <- system.time({
   cut <- with(people, Surv(pmin(time, 3650), event == 1 & time <= 3650))
-  c_index <- concordancefit(cut, cbind(people$clinical, people$polygenic), reverse = TRUE)
+  old <- concordance(cut ~ clinical, people, reverse = TRUE, influence = 1)
+  new <- concordance(cut ~ polygenic, people, reverse = TRUE, influence = 1)
+  paired_se <- sqrt(sum((new$dfbeta - old$dfbeta)^2))
 })
 scored <- system.time(score <- Score(
   as.list(people[c("clinical", "polygenic")]), Hist(time, event) ~ 1,
   data = people, times = 3650, cens.model = "km", null.model = FALSE
 ))
-cat(ranked["elapsed"], scored["elapsed"], c_index$concordance, score$AUC$score$AUC)
+cat(ranked["elapsed"], scored["elapsed"], old$concordance, new$concordance, score$AUC$score$AUC)
 """
 
 
