@@ -1,0 +1,149 @@
+"""The whole study, from coded records to the report, beside a script that does less.
+
+    python benchmarks/study.py [--people 500000] [--no-peer]
+
+The records are simulated. Each run is a whole process. The peer reads the same files with pandas,
+fits the same 20 Cox models with lifelines, and draws one curve with dcurves. It has no intervals,
+families, calibration, subgroups or report, and takes several minutes.
+"""
+
+import argparse
+import statistics
+import sys
+import tempfile
+import time
+from importlib.resources import files
+from pathlib import Path
+
+from measure import header, python, row, shown
+
+from dca_surv.biobank.simulate_extract import extract_files
+
+COMPONENTS = [f"pc{number}" for number in range(1, 21)]
+BASE = ["age", "sex", "sbp", "smoking", *COMPONENTS]
+MODELS = {"base": [*BASE, "cholesterol"], "extended": [*BASE, "prs"]}
+TARGET, MOST_MEGABYTES = 20, 2000
+PEAK = """
+peak = next(line for line in open("/proc/self/status") if line.startswith("VmHWM"))
+print(int(peak.split()[1]) * 1024 / 1e6)
+"""
+OURS = """
+import sys
+from dca_surv.__main__ import start
+sys.argv = ["dca-surv", "run", {study!r}]
+try:
+    start()
+except SystemExit as end:
+    assert not end.code
+"""
+
+
+def write_study(folder, people):
+    """The demo's study, with two formulas of 25 predictors in place of its one score."""
+    for path, content in extract_files(folder, people, 1, records=True, components=20)[0].items():
+        path.write_bytes(content)
+    text = (files("dca_surv.study") / "templates/demo.toml").read_text().split("[add_score]")[0]
+    text = text.replace("keep = { ", 'keep = { pc = "p22009", cholesterol = "p30690_i0", ')
+    formulas = "\n".join(f'models.{name} = "{" + ".join(each)}"' for name, each in MODELS.items())
+    (folder / "study.toml").write_text(f"{text}[cross_fit]\n{formulas}\n")
+    return folder / "study.toml"
+
+
+def peer_cohort(folder):
+    import numpy as np
+    import pandas as pd
+
+    def read(name, **options):
+        return pd.read_csv(folder / f"simulated_{name}.txt", sep="\t", **options)
+
+    def first_date(codes, column, dates, when):
+        rows = codes[codes[column].str.match("I2[012]", na=False)].merge(dates)
+        day = pd.to_datetime(rows[when].bfill(axis=1).iloc[:, 0], dayfirst=True)
+        return day.groupby(rows["eid"]).min()
+
+    data = pd.read_csv(
+        folder / "simulated_extract.csv", index_col="eid", parse_dates=["p53_i0", "p191"]
+    )
+    deaths, causes = read("death"), read("death_cause").query("level == 1")
+    episodes = read("hesin", usecols=["eid", "ins_index", "epistart", "admidate"])
+    diagnoses = read("hesin_diag", usecols=["eid", "ins_index", "diag_icd10"])
+    onsets = [
+        first_date(diagnoses, "diag_icd10", episodes, ["epistart", "admidate"]),
+        first_date(causes, "cause_icd10", deaths, ["date_of_death"]),
+    ]
+    data["onset"] = pd.concat(onsets, axis=1).min(axis=1)
+    data["death"] = (
+        pd.to_datetime(deaths["date_of_death"], dayfirst=True).groupby(deaths["eid"]).min()
+    )
+    data["prs"] = read("scores").set_index("IID")["Z_norm2"]
+    ends = {"England": "2019-03-31", "Scotland": "2018-10-31", "Wales": "2018-02-28"}
+    data["end"] = pd.to_datetime(data["nation"].map(ends))
+    last = data[["onset", "death", "p191", "end"]].min(axis=1)
+    people = (
+        data.filter(like="p22009")
+        .set_axis(COMPONENTS, axis=1)
+        .assign(
+            age=data["p21022"],
+            sex=1 * (data["p31"] == "Male"),
+            sbp=data["p4080_i0_a0"],
+            smoking=1 * (data["p20116_i0"] == "Current"),
+            cholesterol=data["p30690_i0"],
+            prs=data["prs"],
+            time=(last - data["p53_i0"]).dt.days / 365.25,
+            event=np.select([data["onset"] == last, data["death"] == last], [1, 2]),
+        )
+    )
+    gone = pd.read_csv(folder / "simulated_withdrawn.csv", header=None)[0]
+    return people[(people["time"] > 0) & (data["statin"] == 0) & ~data.index.isin(gone)].dropna()
+
+
+def peer(folder):
+    import dcurves
+    import numpy as np
+    from lifelines import CoxPHFitter
+
+    people = peer_cohort(folder)
+    fold = np.random.default_rng(0).integers(5, size=len(people))
+    for name, columns in MODELS.items():
+        for each in range(5):
+            training, held_out, hazards = people[fold != each], people[fold == each], []
+            for cause in (1, 2):
+                table = training[[*columns, "time"]].assign(happened=training["event"] == cause)
+                model = CoxPHFitter().fit(table, "time", "happened")
+                hazards.append(model.predict_cumulative_hazard(held_out, times=[10]).to_numpy()[0])
+            either = sum(hazards)
+            people.loc[fold == each, name] = hazards[0] / either * -np.expm1(-either)
+    people["had_event"] = 1 * (people["event"] == 1)
+    thresholds = np.arange(0.01, 0.4025, 0.005)
+    curve = dcurves.dca(
+        people, "had_event", list(MODELS), thresholds, time=10, time_to_outcome_col="time"
+    )
+    curve.to_csv(folder / "peer.csv")
+
+
+def measured(code):
+    start = time.perf_counter()
+    peak = float(python(code + PEAK).split()[-1])
+    return time.perf_counter() - start, peak
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--people", type=int, default=500_000)
+    parser.add_argument("--no-peer", action="store_true")
+    options = parser.parse_args()
+    header("Work", "Time", "Peak memory", "Ratio", "Target")
+    with tempfile.TemporaryDirectory() as scratch:
+        study = write_study(Path(scratch), options.people)
+        runs = [measured(OURS.format(study=str(study))) for _ in range(4)][1:]  # one to compile
+        own, peak = (statistics.median(each) for each in zip(*runs, strict=True))
+        row("`dca-surv run`", shown(own), f"{peak:,.0f} MB", "", f"{MOST_MEGABYTES:,} MB")
+        if not options.no_peer:
+            here = f"import pathlib, sys; sys.path.insert(0, {str(Path(__file__).parent)!r}); "
+            theirs, peak = measured(f"{here}import study; study.peer(pathlib.Path({scratch!r}))")
+            cells = shown(theirs), f"{peak:,.0f} MB", f"{theirs / own:.1f}x", f"{TARGET}x"
+            row("pandas, lifelines and dcurves", *cells)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
