@@ -33,6 +33,12 @@ KEYS: Options = {
     **DERIVED,
     **REPORT,
 }
+# Stored files may use any later key's name for a model or a column.
+FIRST_KEYS = {
+    *("format", "title", "out", "data", "risks", "time_unit", "harm", "by", "level", "thresholds"),
+    *("at", "compare", "bands", "replicates", "risk_groups", "seed", "min_count"),
+    *(*options.OUTCOME, *options.SAMPLING),
+}
 _BY_GROUP = Kind(dict[str, float], "a table of group = number")
 SECTIONS: dict[str, Options] = {
     "cohort": {"extract": Option(kinds.FILE, "The extract.", required=True), **COHORT},

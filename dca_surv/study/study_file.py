@@ -16,7 +16,7 @@ from dca_surv.spec.settings import Settings, check_settings
 from dca_surv.spec.thresholds import check_thresholds
 from dca_surv.spec.values import listed, whole_number
 from dca_surv.study.fitted import columns_for_fitting, fitted_column, fitted_models, score_models
-from dca_surv.study.schema import KEYS, MOVE_UP, StudyFile, validated
+from dca_surv.study.schema import FIRST_KEYS, MOVE_UP, StudyFile, validated
 from dca_surv.study.source import cohort_outcome, input_files, refuse_swallowed_options
 
 
@@ -148,7 +148,7 @@ def _risks(file: StudyFile, horizons: tuple[float, ...]) -> dict[str, Any]:
         file.risks if isinstance(file.risks, dict) else {name: name for name in listed(file.risks)}
     )
     for label in given if isinstance(file.risks, dict) else []:
-        if label in KEYS:
+        if label in FIRST_KEYS:
             raise InputError(f"`{label}` is an option, but stands among the models. {MOVE_UP}")
     risks = {label: _by_horizon(columns) for label, columns in given.items()}
     for label in fitted_models(file, horizons):
