@@ -21,7 +21,7 @@ _SETTLED, _FLAT = 1e-12, 1e-7
 # The information is reused until someone's linear predictor has moved this far.
 _STALE = 0.2
 _MOST_STEPS, _MOST_HALVINGS = 80, 20
-_CELLS_IN_CACHE = 1 << 16
+_CELLS_IN_CACHE, _CELLS_IN_MEMORY = 1 << 16, 1 << 22
 # BLAS starts threads of its own for more, and for `@` on long vectors, which `einsum` avoids.
 # They spin against ours, and can double the time.
 _PRODUCTS_ON_ONE_THREAD = 1 << 18
@@ -82,7 +82,9 @@ def centre(matrix: Floats) -> Floats:
 
 def weighted_squares(matrix: Floats, weight: Floats) -> Floats:
     predictors, people = matrix.shape
-    width = max(_PRODUCTS_ON_ONE_THREAD // max(predictors, 1) ** 2, 256)
+    width = _PRODUCTS_ON_ONE_THREAD // max(predictors, 1) ** 2
+    if width < 64:  # too thin to be fast, so wake those threads as seldom as memory allows
+        width = _CELLS_IN_MEMORY // predictors
     size = width * max(_CELLS_IN_CACHE // (width * max(predictors, 1)), 1)
     whole = people - people % width
     total = (matrix[:, whole:] * weight[whole:]) @ matrix[:, whole:].T
