@@ -19,7 +19,8 @@ _MOST_PASSES = 100
 _SETTLED = 1e-5  # the error that a Newton step of this size leaves is about its square
 _FLAT = 1e-12
 _BINS, _WIDEST_BINNED = 32_768, 16
-_BLOCK = 16_384
+# BLAS starts threads, which spin against ours, for a larger block and for `@` on long vectors.
+_BLOCK = 16_000
 
 
 def blocks(count: int) -> Iterator[slice]:
@@ -72,7 +73,7 @@ class _Model:
     def walk(self, rows: _Rows, coefficients: Floats) -> Iterator[tuple[slice, Floats, Terms]]:
         for block in blocks(len(rows.x)):
             design = self.design(rows.x[block])
-            linear = coefficients @ design + self.offset * rows.x[block]
+            linear = np.einsum("a,ai", coefficients, design) + self.offset * rows.x[block]
             yield block, design, self.link.terms(linear, rows.outcome[block])
 
     def totals(self, rows: _Rows, coefficients: Floats) -> _Totals:
@@ -80,7 +81,8 @@ class _Model:
         for block, design, terms in self.walk(rows, coefficients):
             weighted = design * rows.weight[block]
             squares = ((weighted * each) @ design.T for each in terms[2:])
-            parts.append((rows.weight[block] @ terms.loss, weighted @ terms.score, *squares))
+            loss = np.einsum("i,i", rows.weight[block], terms.loss)
+            parts.append((loss, np.einsum("ai,i", weighted, terms.score), *squares))
         return _Totals(*map(sum, zip(*parts, strict=True)))  # type: ignore[arg-type]
 
     def minimise(self, rows: _Rows, start: Floats, spread: Floats) -> tuple[Floats, Floats] | None:
@@ -107,11 +109,11 @@ class _Model:
         """None if the best coefficients are not finite."""
         bins = people.binned
         shares = bins.weight / (bins.weight.sum() or np.nan)
-        if not 0 < (risk := np.array(shares @ bins.outcome)) < 1:
+        if not 0 < (risk := np.einsum("i,i", shares, bins.outcome)) < 1:
             return None
         design = self.design(bins.x)
-        spread, start = design * shares @ design.T, np.zeros(len(design))
-        start[0] = self.link.apply(risk) - self.offset * (shares @ bins.x)
+        spread, start = np.einsum("ai,bi", design * shares, design), np.zeros(len(design))
+        start[0] = self.link.apply(risk) - self.offset * np.einsum("i,i", shares, bins.x)
         best = self.minimise(bins, start, spread)
         if best and bins is not people:
             best = self.minimise(people, best[0], spread)

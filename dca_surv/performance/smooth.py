@@ -45,7 +45,7 @@ def smooth(
     intercept, *slopes = (each.value for each in coefficients)
     gap = np.empty(len(risk))
     for block in blocks(len(risk)):
-        fitted = link.inverse(intercept + np.dot(slopes, basis(regression.x[block])))
+        fitted = link.inverse(intercept + np.einsum("a,ai", slopes, basis(regression.x[block])))
         gap[block] = np.abs(fitted - risk[block])
     for certain in (0, 1):  # off the link's scale, so their own observed risk stands for the curve
         if weight[who := risk == certain].any():
