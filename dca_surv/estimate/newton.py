@@ -83,7 +83,7 @@ def centre(matrix: Floats) -> Floats:
 def weighted_squares(matrix: Floats, weight: Floats) -> Floats:
     predictors, people = matrix.shape
     width = _PRODUCTS_ON_ONE_THREAD // max(predictors, 1) ** 2
-    if width < 64:  # too thin to be fast, so wake those threads as seldom as memory allows
+    if width < 16:  # too thin to be fast, so wake those threads as seldom as memory allows
         width = _CELLS_IN_MEMORY // predictors
     size = width * max(_CELLS_IN_CACHE // (width * max(predictors, 1)), 1)
     whole = people - people % width
