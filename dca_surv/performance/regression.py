@@ -20,7 +20,7 @@ _SETTLED = 1e-5  # the error that a Newton step of this size leaves is about its
 _FLAT = 1e-12
 _BINS, _WIDEST_BINNED = 32_768, 16
 # BLAS starts threads, which spin against ours, for a larger block and for `@` on long vectors.
-_BLOCK = 16_000
+_BLOCK = 10_000
 
 
 def blocks(count: int) -> Iterator[slice]:
