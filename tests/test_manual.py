@@ -39,6 +39,9 @@ def test_page(page, capsys):
             printed = capsys.readouterr().out
         elif language == "output":
             assert code.split() == printed.split()
+        elif language == "toml" and page.name == "getting-started.md":
+            with open("study.toml", "a", encoding="utf-8") as study:
+                study.write(code)
         elif language == "sh":
             for line in re.findall(r"^dca-surv (.*)", code.replace("\\\n", " "), re.M):
                 result = CliRunner().invoke(main, shlex.split(line, comments=True))

@@ -19,7 +19,7 @@ from dca_surv.reporting.wording import joined, quoted
 from dca_surv.spec.options import OUTCOME, SAMPLING
 from dca_surv.spec.settings import Settings, check_settings, fold_column
 from dca_surv.spec.values import listed, whole_number
-from dca_surv.study.schema import KEYS, MOVE_UP, StudyFile
+from dca_surv.study.schema import FIRST_KEYS, MOVE_UP, StudyFile
 
 _OPTIONS_OF_FITTING = (*OUTCOME, *SAMPLING, "cluster", "imputation")
 
@@ -31,7 +31,7 @@ def score_models(file: StudyFile) -> tuple[str, ...]:
 
 def fitted_models(file: StudyFile, horizons: tuple[float, ...]) -> list[str]:
     formulas = file.cross_fit.models if file.cross_fit else {}
-    for label in formulas.keys() & KEYS:
+    for label in formulas.keys() & FIRST_KEYS:
         raise InputError(f"`{label}` is an option, but stands among the models. {MOVE_UP}")
     if file.add_score and len(horizons) > 1:
         raise InputError("[add_score] takes one horizon, that of its `risk`. Run a study for each.")
