@@ -12,6 +12,7 @@ from dca_surv.estimate.net_benefit import odds
 from dca_surv.estimate.population import Population
 from dca_surv.estimate.ranks import distinct
 from dca_surv.estimate.sample import Sample
+from dca_surv.estimate.stratum import TREAT_NONE
 from dca_surv.people.gate import People
 from dca_surv.people.precision import reaches
 
@@ -36,6 +37,11 @@ class OwnThresholds(Sample):
     @cached_property
     def variance(self) -> Floats:
         return np.array(list(map(self.population.se, self.benefits))) ** 2
+
+    @property
+    def exact(self) -> tuple[int, ...]:
+        """Even under a stated prevalence, treat-all's cost rests on the controls' thresholds."""
+        return (TREAT_NONE,)
 
     def paired_variance(self, a: int, b: int) -> Floats:
         return self.population.se(self.benefits[a] - self.benefits[b]) ** 2

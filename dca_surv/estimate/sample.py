@@ -147,6 +147,11 @@ class Sample:
         return float(self.tp_rate[TREAT_ALL, 0])
 
     @property
+    def exact(self) -> tuple[int, ...]:
+        """The strategies whose `net_benefit` owes nothing to who was sampled."""
+        return (TREAT_NONE,) if self.case is None else (TREAT_NONE, TREAT_ALL)
+
+    @property
     def rows(self) -> int:
         return sum(stratum.tally.rows for stratum in self.strata)
 

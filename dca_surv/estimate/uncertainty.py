@@ -17,7 +17,7 @@ from dca_surv.estimate.intervals import Variable
 from dca_surv.estimate.intervals import critical_value as critical_value
 from dca_surv.estimate.net_benefit import gap, ratio
 from dca_surv.estimate.sample import Sample
-from dca_surv.estimate.stratum import TREAT_ALL, TREAT_NONE, Stratum
+from dca_surv.estimate.stratum import Stratum
 from dca_surv.estimate.student import chance_within
 
 SPARSE_BELOW = 20  # effective positives
@@ -94,7 +94,7 @@ def curve_estimates(sample: Sample) -> Estimate:
         sample.freedom.get("df", np.inf) < _FEWEST_DEGREES_OF_FREEDOM
     )
     least, most = least - sample.harm, most - sample.harm
-    for exact in (TREAT_NONE, TREAT_ALL) if case_control else (TREAT_NONE,):
+    for exact in sample.exact:
         shift[exact] = notional_variance[exact] = sparse[exact] = 0
         least[exact] = most[exact] = sample.net_benefit[exact]
     value, variance = sample.net_benefit, sample.variance

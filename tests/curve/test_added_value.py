@@ -85,6 +85,20 @@ def test_own_thresholds_add_up_the_bands():
     assert_frame_equal(same.to_frame()[names], curve_of(data, thresholds=0.2).to_frame()[names])
 
 
+def test_treat_all_is_uncertain_at_own_thresholds_even_under_a_stated_prevalence(data):
+    data["own"] = data["new"]
+    result = dca.decision_curve(data, "old", "event", threshold_column="own", prevalence=0.1)
+    odds = (data["own"] / (1 - data["own"]))[~data["event"]]
+    value, se = 0.1 - 0.9 * odds.mean(), 0.9 * odds.std(ddof=0) / np.sqrt(len(odds))
+    found = result.to_frame().loc[1, ["net_benefit", "ci_low", "ci_high"]].astype(float)
+    assert_allclose(found, [value, value - 1.96 * se, value + 1.96 * se], atol=0.2 * se)
+    # The two differ only in the people whom the model does not flag.
+    spared = data["old"] < data["own"]
+    parts = (0.1, spared[data["event"]]), (0.9, odds * spared[~data["event"]])
+    paired = np.sqrt(sum(share**2 * each.var(ddof=0) / len(each) for share, each in parts))
+    assert_allclose(result.compare("old", "treat_all").to_frame()["se"], paired)
+
+
 def test_a_forest_plot_draws_each_groups_interval():
     comparison = curve_of(random_cohort(0, n=900), by="site").compare("a", "b")
     ax = Figure().subplots()
