@@ -10,7 +10,7 @@ import numpy as np
 from dca_surv.curve.plausibility import Profile, profile
 from dca_surv.estimate.binned import Binned, concatenated, extended, merged
 from dca_surv.estimate.compiled import Floats, Integers
-from dca_surv.estimate.dependence import strongest_predictor
+from dca_surv.estimate.dependence import ranked_predictors
 from dca_surv.estimate.ranks import distinct
 from dca_surv.people.censoring import check_table, checked_columns
 from dca_surv.people.gate import People, Totals, check_people, read_people, refuse_unusable
@@ -70,7 +70,7 @@ def read_digest(table: Table, data: Any, settings: Settings) -> Digest:
     if whole.fault:
         raise whole.fault
     refuse_unusable(whole.totals, settings)
-    if strongest_predictor(whole.checks) is None:
+    if not ranked_predictors(whole.checks):
         return whole
     return replace(whole, people=read_people(data, settings))
 

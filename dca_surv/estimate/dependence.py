@@ -58,20 +58,31 @@ def _tabulate(
                 table[1, places[index]] += own * own
 
 
-def strongest_predictor(tables: Sequence[Floats] | Floats) -> int | None:
-    """Which table's risk best predicts censoring, if any does beyond chance (Bonferroni)."""
-    scores = [_largest_score(table[0], table[-1]) for table in tables]
-    if not scores or max(scores) < critical_value(1 - _SIGNIFICANCE / _TRENDS / len(scores)):
-        return None
-    return scores.index(max(scores))
+def ranked_predictors(tables: Sequence[Floats] | Floats) -> list[int]:
+    """The tables, from the one whose risk best predicts censoring; none, unless some risk does so
+    beyond chance (Bonferroni).
+
+    A table does not say whether a period's events came before its losses, as at yearly visits, or
+    after. A wrong guess mimics dependence, so it must show both ways.
+    """
+    needed = critical_value(1 - _SIGNIFICANCE / _TRENDS / (len(tables) or 1))
+    scores, found = [], False
+    for table in tables:
+        z = _scores(table[0], table[-1], 0.0)
+        scores.append(max(map(abs, z.tolist())))
+        if scores[-1] >= needed and not found:
+            other = _scores(table[0], table[-1], 1.0)
+            found = bool((np.minimum(abs(z), other * np.sign(z)) >= needed).any())
+    return sorted(range(len(scores)), key=lambda each: -scores[each]) if found else []
 
 
 @kernel
-def _largest_score(weight: Floats, square: Floats) -> float:
-    """The largest |z| of three robust score tests: for a trend in the risk's rank, for a change of
-    that trend with time, and for a U shape. Who leaves in a period is at risk for half of it."""
-    size, rank = np.zeros(_CELLS), np.zeros(_CELLS)
-    total = losses = when = largest = 0.0
+def _scores(weight: Floats, square: Floats, before_event: float) -> Floats:
+    """The z of three robust score tests: for a trend in the risk's rank, for a U shape, and for a
+    change of the trend with time. Who is lost in a period is at risk for half of it, and who has an
+    event for the share `before_event`."""
+    size, rank, z = np.zeros(_CELLS), np.zeros(_CELLS), np.zeros(_TRENDS)
+    total = losses = when = 0.0
     for cell in range(_CELLS):
         for period in range(_PERIODS + 1):
             size[cell] += weight[cell, period, 0] + weight[cell, period, 1]
@@ -88,26 +99,27 @@ def _largest_score(weight: Floats, square: Floats) -> float:
                 value[cell] = x * (
                     1.0 if trend == 0 else x if trend == 1 else period - when / losses
                 )
-                leaving = weight[cell, period, 0] + weight[cell, period, 1]
-                staying[cell] -= leaving
-                at_risk = staying[cell] + leaving / 2
+                losing, events = weight[cell, period, 0], weight[cell, period, 1]
+                staying[cell] -= losing + events
+                at_risk = staying[cell] + losing / 2 + events * before_event
                 exposure, mean = exposure + at_risk, mean + at_risk * value[cell]
-                lost += weight[cell, period, 0]
+                lost += losing
             hazard, mean = (lost / exposure, mean / exposure) if lost else (0.0, 0.0)
             for cell in range(_CELLS):
                 own = value[cell] - mean
                 score += weight[cell, period, 0] * own
-                residual = -expected[cell] - own * hazard / 2
-                variance += square[cell, period, 0] * (residual + own) ** 2
-                variance += square[cell, period, 1] * residual**2
+                if_lost = own * (1 - hazard / 2) - expected[cell]
+                if_event = -own * hazard * before_event - expected[cell]
+                variance += square[cell, period, 0] * if_lost**2
+                variance += square[cell, period, 1] * if_event**2
                 expected[cell] += own * hazard
         for cell in range(_CELLS):
             variance += (square[cell, _PERIODS, 0] + square[cell, _PERIODS, 1]) * expected[
                 cell
             ] ** 2
         if score**2 > 1e-20 * losses**2:  # and not the rounding error of a constant risk
-            largest = max(largest, abs(score) / np.sqrt(variance))
-    return largest
+            z[trend] = score / np.sqrt(variance)
+    return z
 
 
 def risk_strata(risk: NDArray[Any], followed: Flags) -> Integers:

@@ -8,17 +8,20 @@ import numpy as np
 
 from dca_surv.errors import InputError, warn
 from dca_surv.estimate.compiled import Floats
-from dca_surv.estimate.dependence import follow_up_table, strongest_predictor
+from dca_surv.estimate.dependence import follow_up_table, ranked_predictors
+from dca_surv.estimate.net_benefit import gap
 from dca_surv.formula.design import Design
 from dca_surv.formula.parse import parse_formula
 from dca_surv.people.design import Leaving
 from dca_surv.people.gate import People
+from dca_surv.people.precision import cuts_reached
 from dca_surv.present.numbers import figures, share
 from dca_surv.spec.limits import refuse_over_limit
 from dca_surv.spec.settings import Settings
 from dca_surv.threads import in_threads
 
-_MOST_MODELS_CHECKED = 5
+_MOST_MODELS_IN_THE_WEIGHTS = 5
+_QUANTILES_CHECKED = 0, 0.5, 0.9  # everyone, and the half and the tenth at highest risk
 _STANDARD_ERRORS_THAT_MATTER = 0.5
 _NEAREST_TO_CERTAIN = 1e-6
 _LEAST_SPREAD = 1e-3  # any less is the rounding of the same risk
@@ -60,11 +63,10 @@ class Censoring:
 
 
 def checked_columns(settings: Settings) -> range:
-    """The risk columns that the default check looks at: the first few, at the last horizon."""
+    """The risk columns that the default check looks at: every model's, at the last horizon."""
     if settings.censoring is not None or not settings.horizons:
         return range(0)
-    first = len(settings.risks) * (len(settings.horizons) - 1)
-    return range(first, first + min(len(settings.risks), _MOST_MODELS_CHECKED))
+    return range(len(settings.risk_columns))[-len(settings.risks) :]
 
 
 def check_table(people: People, column: int, settings: Settings) -> Floats:
@@ -81,20 +83,19 @@ def with_censoring(people: People, settings: Settings) -> tuple[People, Censorin
     else:
         one = _first_copy(people)
         tables = list(in_threads(lambda each: check_table(one, each, settings), columns, len(one)))
-        if (leading := strongest_predictor(tables)) is None:
+        if not (ranked := [columns[each] for each in ranked_predictors(tables)]):
             return people, Censoring()
-        leaving = _by_risks(people, columns, leading)
+        leaving = _by_risks(people, ranked[:_MOST_MODELS_IN_THE_WEIGHTS])
     weighted, horizon = replace(people, leaving=leaving), settings.horizons[-1]
-    plain, population = (_first_copy(p).at(horizon, settings) for p in (people, weighted))
-    estimate, weights = plain.overall, population.censoring
+    before, after = _first_copy(people), _first_copy(weighted)
+    estimate, population = before.at(horizon, settings).overall, after.at(horizon, settings)
+    weights = population.censoring
     plain_risk, known = float(estimate.value[0]), weights.inflation[weights.weight > 0]
     risk = float(weights.weight[population.case].sum() / (weights.weight.sum() or math.nan))
-    if (
-        formula is None
-        and not abs(risk - plain_risk) > _STANDARD_ERRORS_THAT_MATTER * estimate.se[0]
-    ):
-        return people, Censoring()
     if formula is None:
+        moves = abs(risk - plain_risk) > _STANDARD_ERRORS_THAT_MATTER * estimate.se[0]
+        if not (moves or _moves_in_part(before, after, ranked[0], settings)):
+            return people, Censoring()
         warn(
             "Censoring depends on the predicted risks, so people are weighted for it. The overall "
             "risk is {weighted:.2%}, and would be {plain:.2%} without that. To choose, "
@@ -110,6 +111,22 @@ def with_censoring(people: People, settings: Settings) -> tuple[People, Censorin
     )
     ends = (float(known.min()), float(known.max())) if len(known) else (math.nan, math.nan)
     return weighted, Censoring(True, formula is None, formula, plain_risk, risk, *ends)
+
+
+def _moves_in_part(plain: People, weighted: People, column: int, settings: Settings) -> bool:
+    """Biases can cancel in the overall risk at the last horizon, and yet be there at an earlier
+    one or among those at high risk. With several looks, a move must be a whole standard error."""
+    risk, zeros = plain.risks[column], np.zeros(len(_QUANTILES_CHECKED))
+    bins = [cuts_reached(risk, np.quantile(risk, _QUANTILES_CHECKED).astype(float))]
+    for horizon in settings.horizons:
+        # At a threshold of 0, net benefit is the share who are true positives.
+        before, after = (
+            each.at(horizon, settings).curves(bins, {}, zeros, [0.0]) for each in (plain, weighted)
+        )
+        move = np.abs(gap(after.net_benefit[0], before.net_benefit[0]))
+        if (move**2 > before.variance[0]).any():
+            return True
+    return False
 
 
 def _doubt(unlikely: float, formula: str | None) -> None:
@@ -131,14 +148,14 @@ def _first_copy(people: People) -> People:
     return people if people.copy is None else people.take(np.flatnonzero(people.copy == 0))
 
 
-def _by_risks(people: People, columns: Sequence[int], leading: int) -> Leaving:
-    """The leading model's cloglog(risk), and what each other model adds to those before it.
+def _by_risks(people: People, columns: Sequence[int]) -> Leaving:
+    """The first model's cloglog(risk), and what each other model adds to those before it.
 
     Where two models all but agree, the few people on whom they do not would otherwise be
     extrapolated to, and get weights that swamp the rest.
     """
     numbers: list[Floats] = []
-    for column in dict.fromkeys([columns[leading], *columns]):
+    for column in columns:
         risk = people.risks[column].astype(float).clip(_NEAREST_TO_CERTAIN, 1 - _NEAREST_TO_CERTAIN)
         own = np.log(-np.log1p(-risk))
         own -= own.mean()
@@ -149,7 +166,7 @@ def _by_risks(people: People, columns: Sequence[int], leading: int) -> Leaving:
     matrix = np.array(numbers).reshape(-1, len(people))
     for index, own in enumerate(matrix):
         own.clip(-(farthest := _FARTHEST[index > 0]), farthest, out=own)
-    return Leaving(matrix, people.risks[columns[leading]])
+    return Leaving(matrix, people.risks[columns[0]])
 
 
 def _by_formula(formula: str, people: People) -> Leaving:

@@ -76,6 +76,60 @@ def test_a_dependence_too_slight_to_matter_changes_nothing():
     assert not curve(data).censoring.weighted
 
 
+def followed_until(leaves, n=100_000, rate=0.008, step=None):
+    """`leaves` takes a generator and the predictor. With `step`, people are seen only at visits."""
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=n)
+    rate = rate * np.exp(0.9 * x)
+    times = np.array([rng.exponential(1 / rate), leaves(rng, x)])
+    times = times if step is None else np.ceil(times / step) * step
+    risks = {"risk": -np.expm1(-10 * rate), "early": -np.expm1(-5 * rate)}
+    return pd.DataFrame(risks | {"time": times.min(axis=0), "event": 1 * (times[0] <= times[1])})
+
+
+def test_the_order_of_the_models_changes_nothing():
+    data = cohort(50_000)
+    noise = {f"noise_{k}": np.roll(data["risk"], k) for k in range(1, 6)}
+    data, names = data.assign(**noise), [*noise, "risk"]
+    last, first = (switched(data, risks=each) for each in (names, names[::-1]))
+    assert (abs(errors(last, data)) < 2.5).all()
+    assert_allclose(column(last, "risk"), column(first, "risk"), rtol=1e-10)
+
+
+def test_biases_that_cancel_in_the_overall_risk_are_still_removed():
+    data = followed_until(
+        lambda rng, x: rng.exponential(1 / (0.02 + (x < 0) / 20 + 0.12 * (x > 1.5)))
+    )
+    found, plain = switched(data, risks="risk"), curve(data, risks="risk", censoring="independent")
+    assert abs(found.censoring.weighted_risk - found.censoring.plain_risk) < 0.0005
+    assert errors(plain, data)[1] < -5
+    assert (abs(errors(found, data)) < 2).all()
+
+
+def test_a_later_horizon_does_not_hide_the_bias_at_an_earlier_one():
+    def leaves(rng, x):
+        first = rng.exponential(1 / (0.02 + 0.1 * (x > 0.5)))
+        return np.where(first < 5, first, 5 + rng.exponential(1 / (0.02 + 0.28 * (x < 0.5))))
+
+    data = followed_until(leaves)
+    both = switched(data, risks={"risk": {5: "early", 10: "risk"}}, horizon=[5, 10])
+    alone = switched(data, risks={"risk": "early"}, horizon=5)
+    apart = column(both, "risk")[:2] - column(alone, "risk")
+    assert (abs(apart) < 0.2 * column(alone, "risk", "se")).all()
+
+
+@pytest.mark.parametrize(
+    ("leaves", "step"),
+    [
+        (lambda rng, x: rng.exponential(6, len(x)), 2),
+        (lambda rng, x: rng.choice([0.3, 12], len(x), p=[0.8, 0.2]), None),
+    ],
+)
+def test_losses_at_fixed_times_are_not_taken_for_dependence(leaves, step):
+    for n in range(100_000, 100_003):
+        assert not curve(followed_until(leaves, n, 0.1, step), risks="risk").censoring.weighted
+
+
 def test_a_few_wild_risks_do_not_get_wild_weights():
     data = cohort(8000, -0.4)
     data["near"] = data["old"] * (data["risk"] / data["old"]) ** 0.1
