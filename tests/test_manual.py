@@ -5,6 +5,7 @@ import re
 import runpy
 import shlex
 import shutil
+from pathlib import Path
 
 import matplotlib.pyplot as plt
 import pytest
@@ -40,7 +41,7 @@ def test_page(page, capsys):
         elif language == "output":
             assert code.split() == printed.split()
         elif language == "toml" and page.name == "getting-started.md":
-            with open("study.toml", "a", encoding="utf-8") as study:
+            with Path("study.toml").open("a", encoding="utf-8") as study:
                 study.write(code)
         elif language == "sh":
             for line in re.findall(r"^dca-surv (.*)", code.replace("\\\n", " "), re.M):

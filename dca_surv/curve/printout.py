@@ -1,18 +1,16 @@
 """What a curve and a comparison print."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from dca_surv.present.numbers import ABSENT, number, percent, share, with_interval
-from dca_surv.present.text import Printout, table
+from dca_surv.present.text import Printout, panels, panels_left_out, table
 from dca_surv.spec.settings import REFERENCES, Settings
 
 _THRESHOLDS_SHOWN = 5
 _STRATEGIES_SHOWN = 12
-_PANELS_SHOWN = 12
 _ROUND_THRESHOLDS = (0.05, 0.1, 0.2, 0.01, 0.02, 0.3, 0.5, 0.15, 0.4, 0.6, 0.7, 0.8)
 _SPARSE_NOTE = "* Few positives{}: the estimate is unstable."
 
@@ -165,17 +163,6 @@ def _differs(rows: pd.DataFrame) -> Any:
     return rows["se"] > 0.2 * rows["se"].median() if "se" in rows else True
 
 
-def panels(frame: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
-    """The first few panels' rows, each with its heading."""
-    keys = [key for key in ("horizon", "group") if key in frame]
-    parts = frame.groupby(keys, sort=False) if keys else [((), frame)]
-    for _, (values, rows) in zip(range(_PANELS_SHOWN), parts, strict=False):
-        named = dict(zip(keys, values, strict=True))
-        horizon = f"Horizon {named['horizon']:g}" if "horizon" in named else ""
-        group = f"Group {named['group']}" if "group" in named else ""
-        yield ". ".join(filter(None, [horizon, group])), rows
-
-
 def estimate_cells(rows: pd.DataFrame, column: str) -> list[str]:
     """Each estimate per 1,000, with its interval."""
     values = 1000 * rows[[column, "ci_low", "ci_high"]].to_numpy()
@@ -211,10 +198,7 @@ def _notes(frame: pd.DataFrame, settings: Settings) -> list[str]:
         if (frame["status"] == "sparse").any()
         else []
     )
-    keys = [key for key in ("horizon", "group") if key in frame]
-    if keys and (hidden := len(frame[keys].drop_duplicates()) - _PANELS_SHOWN) > 0:
-        notes.append(f"{hidden:,} more groups and horizons are in the full table.")
-    return notes
+    return notes + panels_left_out(frame)
 
 
 def _threshold(value: float) -> str:

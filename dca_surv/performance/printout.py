@@ -1,14 +1,13 @@
 """What a calibration and its comparison print."""
 
-from collections.abc import Iterator, Sequence
-from itertools import islice
+from collections.abc import Sequence
 
 import pandas as pd
 
 from dca_surv.present.numbers import number, percent, share, with_interval
-from dca_surv.present.text import Printout, table
+from dca_surv.present.text import Printout, panels, panels_left_out, table
 
-_PANELS_SHOWN, _MODELS_SHOWN, _MODELS_ABREAST = 12, 12, 3
+_MODELS_SHOWN, _MODELS_ABREAST = 12, 3
 _NAMES_AND_DECIMALS = {
     "oe_ratio": ("Observed / expected", 2),
     "intercept": ("Intercept", 2),
@@ -23,7 +22,7 @@ _Blocks = list[str | list[list[str]]]
 
 def calibration_printout(title: str, frame: pd.DataFrame, notes: Sequence[str]) -> Printout:
     blocks: _Blocks = [title]
-    for label, rows in islice(_each_panel(frame), _PANELS_SHOWN):
+    for label, rows in panels(frame):
         first, shown = rows.iloc[0], rows.head(_MODELS_SHOWN)
         counts = (
             f"{first['n']:,} people, {first['events']:,} event{'s' * int(first['events'] != 1)}"
@@ -55,7 +54,7 @@ def comparison_printout(
     title: str, frame: pd.DataFrame, level: float, notes: Sequence[str]
 ) -> Printout:
     blocks: _Blocks = [title]
-    for label, rows in islice(_each_panel(frame), _PANELS_SHOWN):
+    for label, rows in panels(frame):
         rows = rows if "horizon" in rows else rows[rows["measure"] != "c_index"]
         names, decimals = zip(*map(_NAMES_AND_DECIMALS.__getitem__, rows["measure"]), strict=True)
         values = rows[["difference", "ci_low", "ci_high"]].to_numpy()
@@ -65,15 +64,6 @@ def comparison_printout(
     return _with_notes(blocks, frame, ["A lower Brier score is better.", *notes])
 
 
-def _each_panel(frame: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
-    forms = {"horizon": "Horizon {:g}", "group": "Group {}"}
-    keys = [key for key in forms if key in frame]
-    for values, rows in frame.groupby(keys, sort=False) if keys else [((), frame)]:
-        yield ". ".join(forms[k].format(v) for k, v in zip(keys, values, strict=True)), rows
-
-
 def _with_notes(blocks: _Blocks, frame: pd.DataFrame, notes: Sequence[str]) -> Printout:
-    hidden = len(list(_each_panel(frame))) - _PANELS_SHOWN
-    more = [f"{hidden:,} more groups and horizons are in the full table."] * (hidden > 0)
-    text = "\n".join(filter(None, [*notes, *more]))
+    text = "\n".join(filter(None, [*notes, *panels_left_out(frame)]))
     return Printout([*blocks, text] if text else blocks)

@@ -1,8 +1,14 @@
 """Results as a few lines and a small table, in text or HTML."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from html import escape
+from itertools import islice
+
+import pandas as pd
+
+_PANELS_SHOWN = 12
+_PANEL_HEADINGS = {"horizon": "Horizon {:g}", "group": "Group {}"}
 
 
 @dataclass(frozen=True)
@@ -50,6 +56,22 @@ def printout_of(result: Printable, **options: int) -> Printout:
 
 def table(columns: Mapping[str, Iterable[str]]) -> list[list[str]]:
     return [list(columns), *map(list, zip(*columns.values(), strict=True))]
+
+
+def panels(frame: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
+    """The rows of the first few horizons and groups, each with its heading."""
+    keys = [key for key in _PANEL_HEADINGS if key in frame]
+    parts = frame.groupby(keys, sort=False) if keys else [((), frame)]
+    for values, rows in islice(parts, _PANELS_SHOWN):
+        named = zip(keys, values, strict=True)
+        yield ". ".join(_PANEL_HEADINGS[key].format(value) for key, value in named), rows
+
+
+def panels_left_out(frame: pd.DataFrame) -> list[str]:
+    """A note, if `panels` does not give them all."""
+    keys = frame.filter(list(_PANEL_HEADINGS))
+    hidden = 0 if keys.empty else len(keys.drop_duplicates()) - _PANELS_SHOWN
+    return [f"{hidden:,} more groups and horizons are in the full table."] * (hidden > 0)
 
 
 def printable(text: str) -> str:

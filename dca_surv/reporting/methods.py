@@ -160,8 +160,8 @@ class Methods:
                 "C-index"
                 * timed
                 + "."
-                + " AUC, C-index and slope compared cross-fitted risks only within a fold."
-                * release.within_folds
+                + f" The AUC{' and C-index' * timed} compared cross-fitted risks only within a "
+                "fold." * release.within_folds
             )
         if "reclassification" in release.tables:
             yield (

@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from dca_surv.present.numbers import figures, number, percent, share
+from dca_surv.present.numbers import figures, number, percent
 from dca_surv.reporting.page_tables import Cell, PageTable, page_table
 from dca_surv.reporting.wording import Wording, with_minus_signs
 
@@ -84,20 +84,18 @@ class OtherTables:
             wide = paired.pivot(index=keys, columns="measure", values=list(ends))
             wide.columns = [measure + ends[end] for end, measure in wide.columns]
             rows = pd.concat([rows, wide.reset_index()])
-        cells = {
-            f"{_MEASURES[name]} ({words.interval})": self._measure(rows, name) for name in names
-        }
+        cells = {f"{_MEASURES[name]} ({words.interval})": self._measure(name) for name in names}
         table = page_table(words, rows, ["strategy"], cells)
         table.header[table.labels - 1] = "Model"
         return table
 
     def calibration(self, rows: pd.DataFrame) -> PageTable:
-        cells: dict[str, Cell] = {"Mean risk": lambda row: share(row.expected)}
+        cells: dict[str, Cell] = {"Mean risk": lambda row: f"{figures(100 * row.expected)}%"}
         titles = {"oe_ratio": "Observed / expected", "intercept": "Intercept", "slope": "Slope"}
         if "group" in rows:
             titles = {"oe_ratio": titles["oe_ratio"], "slope": "Slope", "auc": "AUC"}
         cells |= {
-            f"{title} ({self.words.interval})": self._measure(rows, n, 2 + (n == "auc"))
+            f"{title} ({self.words.interval})": self._measure(n, 2 + (n == "auc"))
             for n, title in titles.items()
         }
         if "group" not in rows:
@@ -158,8 +156,12 @@ class OtherTables:
         title = f"{ratio.replace('_', ' ').capitalize()} ({self.words.interval})"
         return page_table(self.words, rows, ["model", "term"], {title: cell})
 
-    def _measure(self, rows: pd.DataFrame, name: str, least: int = 3) -> Cell:
-        """With enough decimals for the narrowest interval."""
-        widths = (rows[f"{name}_high"] - rows[f"{name}_low"]).clip(lower=1e-6)
-        decimals = max(least, len(figures(widths.min(), 1).partition(".")[2]))
-        return lambda row: self.words.estimate(row, name, 1, decimals)
+    def _measure(self, name: str, least: int = 3) -> Cell:
+        """Each row has enough decimals for its interval: a paired difference may need more."""
+
+        def cell(row: Any) -> str:
+            width = getattr(row, f"{name}_high") - getattr(row, f"{name}_low")
+            needed = len(figures(max(width, 1e-6), 1).partition(".")[2]) if width > 0 else 0
+            return self.words.estimate(row, name, 1, max(least, needed))
+
+        return cell

@@ -13,7 +13,7 @@ FRAME = pd.DataFrame(
         "group": ["women", r"$\bad$", "men"] * 2,
         "threshold": np.repeat([0.05, 0.1], 3),
         "difference": [0.002, -0.001, 0.9, 0.004, 0.003, np.nan],
-        "status": ["ok", "sparse", "withheld", "ok", "ok", "not_estimable"],
+        "status": ["ok", "sparse", "not_estimable", "ok", "ok", "not_estimable"],
     }
 ).assign(ci_low=lambda f: f.difference - 0.001, ci_high=lambda f: f.difference + 0.002)
 
@@ -25,9 +25,9 @@ def test_each_threshold_has_a_panel_of_groups_per_thousand():
     assert [line.get_xydata().tolist() for line in low.lines[1:]] == [[[2, 0]], [[-1, 1]]]
     assert low.collections[0].get_segments()[0].tolist() == [[1, 0], [4, 0]]
     assert low.lines[2].get_markerfacecolor() == "white"
-    assert [ax.texts[0].get_text() for ax in (low, high)] == ["withheld", "not estimable"]
+    assert [ax.texts[0].get_text() for ax in (low, high)] == ["not estimable"] * 2
     assert low.get_xlim() == high.get_xlim()
-    assert low.get_xlim()[1] < 10  # the withheld row leaves no trace
+    assert low.get_xlim()[1] < 10  # what is not estimable leaves no trace
     assert "new minus old\nNet benefit per 1,000 people (90% interval)" in high.get_xlabel()
 
 

@@ -63,7 +63,8 @@ def plot_calibration(
             for frame in (groups, distribution, smooth)
         )
         _draw_panel(each, points.dropna(), bars.dropna(), curves, pens, reach, marked)
-        title = style.plain_text(_title(panel), characters_in(each.bbox.width, each))
+        title = style.panel_title(panel.get("group"), panel.get("horizon"))
+        title = style.plain_text(title, characters_in(each.bbox.width, each))
         each.set_title(title, loc="left", fontsize="medium")
     page.label("Predicted risk", "Observed risk")
     named = {style.plain_text(model, 40): pen.line(markers=True) for model, pen in pens.items()}
@@ -71,13 +72,6 @@ def plot_calibration(
     others |= {"Threshold": _THRESHOLD_PEN.line()} if marked else {}
     page.legend([Line2D([], [], label=k, **look) for k, look in [*named.items(), *others.items()]])
     return page.result()
-
-
-def _title(labels: Mapping[str, Any]) -> str:
-    """Of a `horizon` and a `group`. Text is already worded."""
-    forms = {"group": "Group {}", "horizon": "Horizon {:g}"}
-    given = ((form, labels[key]) for key, form in forms.items() if key in labels)
-    return ", ".join(each if isinstance(each, str) else form.format(each) for form, each in given)
 
 
 def _strip(models: int) -> float:

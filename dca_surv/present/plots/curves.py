@@ -152,7 +152,8 @@ def _plot(
                 each = axes[key, column]
                 each.set(xlim=axis_limits.x_limits(shown), ylim=scale)
                 draw_traces(each, traces, len(shown))
-                _dress(each, shown, _title(key, quantity), harm_benefit)
+                title = [line for line in (style.panel_title(key[1], key[0]), quantity) if line]
+                _dress(each, shown, title, harm_benefit)
                 _explain_if_empty(each, peers[key])
                 drawn += [(each, trace) for trace in traces]
 
@@ -239,15 +240,6 @@ def _ribbons(
         for name in ("band", "ci")
         if f"{name}_low" in rows
     }
-
-
-def _title(key: tuple[Any, Any], quantity: str) -> list[str]:
-    horizon, group = key
-    parts = [] if group is None else [group if isinstance(group, str) else f"Group {group}"]
-    if horizon is not None:
-        when = horizon if isinstance(horizon, str) else f"Horizon {horizon:g}"
-        parts.append(when[0].lower() + when[1:] if parts else when)
-    return [line for line in (", ".join(parts), quantity) if line]
 
 
 def _dress(ax: Axes, shown: Values, title: list[str], harm_benefit: bool) -> None:

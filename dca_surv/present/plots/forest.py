@@ -47,8 +47,7 @@ def plot_forest(
         threshold = rows["threshold"].iloc[0]
         title = "Own thresholds" if pd.isna(threshold) else f"Threshold {percent(threshold)}"
         if "horizon" in keys:
-            horizon = rows["horizon"].iloc[0]
-            title += f", {horizon}" if isinstance(horizon, str) else f", horizon {horizon:g}"
+            title = style.panel_title(title, rows["horizon"].iloc[0])
         each.set_title(style.plain_text(title), loc="left", fontsize="medium")
     # One scale, so that panels can be compared by eye.
     ends = [end for each in page.axes for end in each.get_xlim()]
@@ -76,9 +75,10 @@ def _draw_rows(ax: Axes, rows: pd.DataFrame, groups: Sequence[Hashable]) -> None
             fill = pen.colour if row.status == "ok" else "white"
             ax.plot(1000 * row.difference, place, "s", color=pen.colour, mfc=fill, markersize=4.5)
         else:
-            reason = "not estimable" if row.status == "not_estimable" else "withheld"
             where: dict[str, Any] = {"transform": ax.get_yaxis_transform(), "va": "center"}
-            ax.text(1, place, reason, ha="right", color="#555555", fontsize="small", **where)
+            ax.text(
+                1, place, "not estimable", ha="right", color="#555555", fontsize="small", **where
+            )
     style.style_axes(ax)
     ax.spines["left"].set_visible(False)
     ax.tick_params(axis="y", length=0)

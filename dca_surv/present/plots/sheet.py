@@ -21,7 +21,6 @@ MOST_PANELS = 48
 # report's figures are "wide" or, with one panel under another for a phone, "narrow".
 file_layout: ContextVar[str | None] = ContextVar("file_layout", default=None)
 _REPORT_INCHES = {"wide": (4.9, 3.5), "narrow": (4.4, 2.7)}
-_MOST_COLUMNS_IN_A_REPORT = 3
 _INCHES_BY_COLUMNS = {1: (6.0, 4.0), 2: (3.6, 2.8), 3: (2.8, 2.3)}
 _SMALLEST_PANEL_INCHES = (2.6, 2.1)
 _AXIS_LABEL_DEPTH = 4.4  # in the legend's font size
@@ -115,7 +114,8 @@ def sheet(ax: Any, panels: int = 1, columns: int = 1) -> Sheet:
         return Sheet(given, None)
     layout = file_layout.get()
     if layout in _REPORT_INCHES:
-        columns = 1 if layout == "narrow" else min(columns, _MOST_COLUMNS_IN_A_REPORT)
+        # Rows of four are halved, so that each still holds one horizon or one group.
+        columns = 1 if layout == "narrow" else columns if columns < 4 else 2 + (panels % 4 > 0)
     rows = math.ceil(panels / columns)
     width, height = _INCHES_BY_COLUMNS.get(columns, _SMALLEST_PANEL_INCHES)
     if layout in _REPORT_INCHES:

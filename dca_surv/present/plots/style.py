@@ -1,6 +1,7 @@
 """The look that all figures share: pens, axes, and users' names as plain text."""
 
 import textwrap
+from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any
 
@@ -92,3 +93,12 @@ def percent_axis(axis: Axis) -> None:
     """Label proportions as percentages."""
     axis.set_major_locator(round_ticks())
     axis.set_major_formatter(FuncFormatter(lambda share, _: percent(share)))
+
+
+def panel_title(group: Hashable | None, horizon: float | str | None) -> str:
+    """Text is taken as already worded."""
+    parts = [] if group is None else [group if isinstance(group, str) else f"Group {group}"]
+    if horizon is not None:
+        when = horizon if isinstance(horizon, str) else f"Horizon {horizon:g}"
+        parts.append(when[0].lower() + when[1:] if parts else when)
+    return ", ".join(parts)
