@@ -1,17 +1,19 @@
 """The data files of Stata, SAS, SPSS and R. Each is read whole."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
+from zoneinfo import available_timezones
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from dca_surv.errors import InputError
 from dca_surv.read.column import Column
-from dca_surv.read.frames import Frame, column_of
+from dca_surv.read.frames import Frame, column_of, offers
 from dca_surv.read.labels import plain_label
 from dca_surv.read.names import only_part
 
@@ -49,12 +51,7 @@ class StatisticsFile:
             values = frame[name]
             if about.readstat_variable_types[name] == "float" and values.dtype.kind == "f":
                 values = values.astype(np.float32)  # its precision is that in which it is stored
-            labels = about.variable_value_labels.get(name, {})
-            coded = {plain_label(code): label for code, label in labels.items()}
-            # A code without a label takes its place by number too.
-            codes = {*coded, *map(plain_label, values.dropna().unique())} if coded else ()
-            order = [coded.get(c, c) for c in sorted(codes, key=lambda c: (isinstance(c, str), c))]
-            return replace(column_of(name, values), value_labels=coded, order=order, original=None)
+            return _labelled(values, about.variable_value_labels.get(name, {}).items())
 
         yield list(map(column, names))
 
@@ -73,24 +70,69 @@ def r_file(path: Path, part: str | None) -> Frame:
     from rdata import conversion, parser
 
     suffix = path.suffix.lower()
-
-    def frame(values: Any, about: Any) -> pd.DataFrame:
-        return pd.DataFrame({name: pd.Series(each).array for name, each in values.items()})
-
-    classes: Any = {
-        **conversion.DEFAULT_CLASS_MAP,
-        **dict.fromkeys(["data.frame", "tbl_df", "spec_tbl_df", "grouped_df", "data.table"], frame),
-        "Date": lambda days, _: pd.to_datetime(np.ma.filled(days * 1.0, np.nan), unit="D"),
-        "IDate": lambda days, _: pd.to_datetime(np.ma.filled(days * 1.0, np.nan), unit="D"),
-        "POSIXct": lambda seconds, _: pd.to_datetime(seconds, unit="s", utc=True),
-    }
     try:
         parsed = parser.parse_file(path, extension=suffix if suffix == ".rds" else ".rda")
-        stored = conversion.convert(parsed, classes)
+        stored = conversion.convert(parsed, _EveryClass())
     except (ValueError, EOFError, NotImplementedError, LookupError):
         raise InputError(DAMAGED) from None
     if suffix != ".rds":
-        tables = [str(name) for name, each in stored.items() if isinstance(each, pd.DataFrame)]
+        tables = [str(name) for name, each in stored.items() if isinstance(each, Frame)]
         every = list(map(str, stored))
         stored = stored[only_part(part, every, tables or every, path, "object")]
-    return Frame({"x": stored} if isinstance(stored, np.ndarray) else stored)
+    if isinstance(stored, np.ndarray | pd.Categorical | pa.Array | Column):
+        return Frame({"x": stored})
+    return stored if isinstance(stored, Frame) else Frame(stored)
+
+
+class _EveryClass(dict[Any, Any]):
+    """rdata warns of each class that it has no constructor for, in any column, used or not."""
+
+    def get(self, name: Any, default: Any = None) -> Any:
+        return _from_r
+
+
+def _from_r(values: Any, about: Any) -> Any:
+    classes = set(about["class"])
+    if "data.frame" in classes:
+        return Frame({name: _r_vector(each) for name, each in values.items()})
+    if "integer64" in classes:  # bit64 keeps each in the bits of a double
+        whole = np.asarray(values, np.float64).view(np.int64)
+        return pa.array(whole, mask=whole == np.iinfo(np.int64).min)
+    values = _r_vector(values)
+    if "factor" in classes:
+        levels = np.array([None, *about["levels"]], object)
+        labels = levels[pd.Series(values).fillna(0).to_numpy(int)]
+        return pd.Categorical(labels, pd.Index(levels).dropna(), "ordered" in classes)
+    if "Date" in classes:
+        return pd.to_datetime(pd.Series(values), unit="D")
+    if "POSIXct" in classes:  # with no zone it was the writer's own, which is not stored
+        moments = pd.to_datetime(pd.Series(values), unit="s", utc=True)
+        zone = str(about.get("tzone", [""])[0])
+        return moments.dt.tz_convert(zone) if zone in available_timezones() else moments
+    if "haven_labelled" in classes:
+        column, labels = pd.Series(values), about.get("labels")
+        low, high = about.get("na_range", (None, None))
+        unknown = column.isin(about.get("na_values", ()))
+        column = column.mask(unknown if low is None else unknown | column.between(low, high))
+        named = () if labels is None else labels.to_series().items()
+        return _labelled(column, [(code, str(label)) for label, code in named])
+    return values
+
+
+def _r_vector(values: Any) -> Any:
+    """Without its names, and without the second dimension that `scale` leaves."""
+    values = values.to_numpy() if offers(values, "coords") else values
+    if not isinstance(values, np.ndarray):
+        return pd.Series(values) if isinstance(values, list) else values
+    if values.dtype.kind == "f":  # NumPy warns of any arithmetic on the NaN that is R's NA
+        values = np.where(np.isnan(values), np.nan, values)
+    return values[:, 0] if values.shape[1:] == (1,) else values
+
+
+def _labelled(values: pd.Series, labels: Iterable[tuple[Any, Any]]) -> Column:
+    coded = {plain_label(code): label for code, label in labels if code == code}
+    # A code without a label takes its place by number too.
+    codes = {*coded, *map(plain_label, values.dropna().unique())} if coded else ()
+    order = [coded.get(c, c) for c in sorted(codes, key=lambda c: (isinstance(c, str), c))]
+    column = column_of(str(values.name), values)
+    return replace(column, value_labels=coded, order=order, original=None)

@@ -1,6 +1,7 @@
 """Workbooks, archives, R's files and folders are read whole, or refused."""
 
 import zipfile
+from pathlib import Path
 
 import openpyxl
 import pandas as pd
@@ -217,3 +218,25 @@ def test_stata_dates_however_they_are_shown(tmp_path, shown, per_day):
     path = labelled(frame, tmp_path / "t.dta", {}, variable_format=formats)
     cohort = dca.build_cohort(path, **AGES | {"end_of_follow_up": "2016-01-01"})
     assert cohort.data.to_numpy().tolist() == [["1", 4, 1], ["2", 8, 0]]
+
+
+def test_columns_of_rs_classes():
+    path = Path(__file__).with_name("r_classes.rds")
+    options = {"id": "id", "baseline": "entry", "event": "onset", "end_of_follow_up": "2018-01-01"}
+    expected = {
+        "time": [4, 8, 8],
+        "days": [10, 10, 10],
+        "z": [-1, 0, 1],
+        "grade": ["low", "high", None],
+        "named": [0.1, None, 0.3],
+        "site": ["b", None, "a"],
+        "smoking": ["current", "never", None],
+        "big": [7, 2**32, None],
+        "day": [152, 0, None],
+    }
+    day = {"day": "date(midnight) - date('2012-01-01')"}
+    data = dca.build_cohort(path, keep=list(expected)[1:-1], columns=day, **options).data
+    assert data[list(expected)].astype(object).where(data.notna(), None).to_dict("list") == expected
+    assert list(data["grade"].cat.categories) == ["low", "high"]
+    with pytest.raises(dca.InputError, match="'outcome' must be one-dimensional"):
+        dca.build_cohort(path, keep="outcome", **options)

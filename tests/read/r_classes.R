@@ -1,0 +1,19 @@
+# Writes r_classes.rds. The classes of haven, Hmisc and bit64 are made by hand, as they store them.
+d <- data.frame(id = 1:3, entry = as.Date("2010-01-01"), onset = as.Date(c("2014-01-01", NA, NA)))
+d$midnight <- as.POSIXct(c("2012-06-01", "2012-01-01", NA), tz = "Pacific/Auckland")
+d$days <- as.Date("2010-01-11") - d$entry
+d$z <- scale(c(1, 2, 3))
+d$outcome <- survival::Surv(1:3, c(1, 0, 1))
+d$grade <- addNA(factor(c("low", "high", NA), c("low", "high"), ordered = TRUE))
+d <- unclass(d)
+d$named <- c(a = 0.1, b = NA, c = 0.3)
+d$site <- structure(factor(c("b", NA, "a")), label = "Site", class = c("labelled", "factor"))
+d$smoking <- structure(
+  c(3, 1, 9),
+  labels = c(never = 1, current = 3), na_values = 9,
+  class = c("haven_labelled_spss", "haven_labelled", "vctrs_vctr", "double")
+)
+bits <- writeBin(c(7L, 0L, 0L, 1L, 0L, NA), raw(), endian = "little")
+d$big <- structure(readBin(bits, "double", 3, endian = "little"), class = "integer64")
+class(d) <- c("tbl_df", "tbl", "data.frame")
+saveRDS(d, "r_classes.rds")
