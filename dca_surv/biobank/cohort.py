@@ -171,8 +171,7 @@ def _assemble(request: Request, in_use: Collection[str] | None) -> Cohort:
     flow = Flow(size)
     if request.withdrawn is not None:
         flow.add("Withdrawn", withdrawn_rows(request.withdrawn, ids, request.id))
-    outcomes = {*request.event, *request.death, *request.lost} & set(raw)
-    flow.add("Not in every file of the extract", extract.lacking(outcomes))
+    flow.add("Not in every file of the extract", extract.lacking(request.outcome_columns))
 
     joined, unscored = scores.join(ids, in_use)
     named = {name: Column(name, score.values) for name, score in joined.items()}

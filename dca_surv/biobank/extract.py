@@ -86,7 +86,7 @@ class Extract:
             if absent.mean() > _MOST_ABSENT and absent.sum() > 1:
                 raise InputError(
                     f"The file of `extract` with {name!r} lacks many of the people. If it lists "
-                    "only those who had the outcome, pass it in `records`."
+                    "only those who had the outcome, pass it as a `file` in `records`."
                 )
         return absent
 

@@ -15,6 +15,7 @@ from dca_surv.read.table import Table
 _FEWEST_TO_TELL = 20
 _NON_CASE = r"(no?|none|non.?case|control|censored|alive|healthy|negative|unaffected)\b"
 _PILE_SHARE, _FEWEST_IN_A_PILE = 0.3, 5
+_NEARLY_ALL, _FEWEST_FOR_NEARLY_ALL = 0.95, 50
 # Chance leaves a period empty of 30 expected outcomes once in 10^13 times.
 _EXPECTED_IN_A_GAP, _EXPECTED_PER_STRAY = 30, 20
 
@@ -22,21 +23,22 @@ _EXPECTED_IN_A_GAP, _EXPECTED_PER_STRAY = 30, 20
 def refuse_filled_in(name: str, when: Floats, end: Floats, tables: Sequence[Table]) -> None:
     """Raise if a column with no flag has a date for those without the outcome too.
 
-    Then most people have one, and either many are the last day, or everyone with a flag has one.
+    Then nearly everyone has one; or most do, and many are the last day or all with a flag have one.
     """
     filled = ~np.isnan(when)
     if 2 * filled.sum() <= len(when) or (latest := np.nanmax(when)) == np.nanmin(when):
         return
     pile = ((when == end) | (when == latest)).sum()
     flags = list(_flags_beside(name, tables))
-    if flags or pile >= max(_FEWEST_IN_A_PILE, _PILE_SHARE * filled.sum()):
+    nearly_all = filled.mean() >= _NEARLY_ALL and len(when) >= _FEWEST_FOR_NEARLY_ALL
+    if flags or nearly_all or pile >= max(_FEWEST_IN_A_PILE, _PILE_SHARE * filled.sum()):
         flag = flags[0] if len(flags) == 1 else "FLAG"
         raise InputError(
             f"Column {name!r} seems to be filled in for people without the outcome too, which "
             f"would make them cases. Pass {{{name!r}: {flag!r}}} ({name}={flag} on the command "
             "line), so that a 0/1 flag says who had it."
             + (f" The flag may be any of {quoted_few(flags)}." if len(flags) > 1 else "")
-            + " If every date is an outcome, make a flag of 1 in `columns`.",
+            + f' If every date is an outcome, put the flag in `columns`: "not is_missing({name})".',
             column=name,
         )
 

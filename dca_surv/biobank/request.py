@@ -60,6 +60,17 @@ class Request:
         named = [*self.time_columns, *flags, self.end_column]
         return [name for name in dict.fromkeys(named) if name is not None]
 
+    @property
+    def outcome_columns(self) -> list[str]:
+        """Those of the extract in which an empty cell means that nothing happened."""
+        derived = self.derivation.columns
+        behind = self.derivation.behind([*self.event, *self.death, *self.lost])
+        return [
+            *(name for name in (*self.event, *self.death, *self.lost) if name not in derived),
+            *(self.keep.get(name, name) for name in self.derivation.needs if name in behind),
+            *(source.code[0] for source in self.records if source.file is None),
+        ]
+
     def given(self, names: Sequence[str]) -> "Request":
         """With what depends on the extract's columns settled: the end, and arrays to keep."""
         keep = {new: old for each in self.keep.items() for new, old in _whole_array(*each, names)}

@@ -149,6 +149,7 @@ class Evaluation:
 
     def _chosen(self, conditions: list[Floats], values: list[Value]) -> Value:
         """The value after the first condition that holds. One that is unknown ends the search."""
+        values = list(map(_with_dates_as_text, values))
         is_text = any(map(_is_text, values))
         choices: list[Any]
         if is_text:
@@ -224,6 +225,11 @@ def _is_number(value: Value) -> bool:
 
 def _is_text(value: Value) -> bool:
     return isinstance(value, Labels | str) or (isinstance(value, Column) and not value.is_number)
+
+
+def _with_dates_as_text(value: Value) -> Value:
+    """As a CSV would hold them."""
+    return Column(value.name, value.text) if isinstance(value, Column) and value.is_dates else value
 
 
 def _written(number: str) -> Floats:

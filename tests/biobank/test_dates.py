@@ -36,7 +36,8 @@ def test_each_style(build, style):
     gaps = np.random.default_rng(0).integers(1, 4000, 200).tolist()
     entry = date(2008, 2, 1)
     rows = [f"{n},{entry:{style}},{entry + timedelta(gap):{style}}" for n, gap in enumerate(gaps)]
-    assert days_followed(build(*rows)) == gaps
+    non_cases = [f"x{n},{entry:{style}}," for n in range(20)]
+    assert days_followed(build(*rows, *non_cases))[:200] == gaps
 
 
 @pytest.mark.parametrize(("evidence", "days"), [("13/01/2000", 1), ("01/13/2000", 31)])

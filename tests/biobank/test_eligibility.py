@@ -75,7 +75,7 @@ def test_files_that_share_an_id(save, fates):
     cohort = build_cohort([first, outcomes, {"id": ["c"], "ldl": [3]}], keep="ldl", **AGES)
     assert fates(cohort) == {"a": (5, 1), "b": "Not in every file of the extract", "c": (10, 0)}
     np.testing.assert_equal(cohort.data["ldl"].to_numpy(), [np.nan, 3])
-    with pytest.raises(InputError, match="pass it in `records`"):
+    with pytest.raises(InputError, match="as a `file` in `records`"):
         build_cohort([first, {"id": ["a"], "onset": [55]}], **AGES)
     with pytest.raises(InputError, match="joined by ID, not stacked"):
         build_cohort([people("ab"), people("cd")], **AGES)

@@ -94,3 +94,28 @@ def test_the_user_says_what_a_missing_flag_means(extract):
     assert (
         len(built(data, event={"onset": "flag"}, missing_flag="exclude").excluded) == barred.sum()
     )
+
+
+def test_a_date_filled_in_with_each_persons_last_contact(extract):
+    data = extract.assign(onset=extract["onset"].fillna(extract["seen"]))
+    with pytest.raises(InputError, match=r"seems to be filled in.*not is_missing\(onset\)"):
+        built(data)
+    meant = built(data, event={"onset": "had"}, columns={"had": "not is_missing(onset)"})
+    assert meant.data["event"].all()
+
+
+@pytest.mark.parametrize(
+    "outcome",
+    [
+        {"event": None, "records": [{"code": "code", "date": "onset", "event": "I21"}]},
+        {"event": "first", "columns": {"first": "where(code == 'I21', onset, None)"}},
+        {"event": "first", "keep": {"kept": "onset"}, "columns": {"first": "kept"}},
+    ],
+)
+def test_absence_from_the_file_of_outcomes_is_not_health(extract, outcome):
+    codes = extract[["id", "onset"]].assign(code=np.where(extract["onset"].notna(), "I21", None))
+    cohort = built([extract[["id", "entry"]], codes[100:]], **outcome)
+    assert set(cohort.excluded["step"]) == {"Not in every file of the extract"}
+    pd.testing.assert_frame_equal(cohort.data[["id", "time", "event"]], built(extract[100:]).data)
+    with pytest.raises(InputError, match="lacks many"):
+        built([extract[["id", "entry"]], codes[2000:]], **outcome)
