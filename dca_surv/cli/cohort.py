@@ -1,6 +1,7 @@
 """`dca-surv cohort`: an analysis cohort and its participant flow, from a raw extract."""
 
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -62,8 +63,10 @@ def cohort(extract: tuple[str, ...], out: Path | None, flow: Path | None, **opti
 def _from_study(words: tuple[str, ...], options: dict[str, Any]) -> tuple[list[Path], Any]:
     """The files to be read, and how to build the cohort."""
     from dca_surv.biobank.cohort import assemble
+    from dca_surv.people.gate import columns_of
+    from dca_surv.spec.values import listed
     from dca_surv.study.source import cohort_request, input_files
-    from dca_surv.study.study_file import read_keys
+    from dca_surv.study.study_file import read_keys, read_study
 
     if len(words) > 1 or any(options.values()):
         raise click.UsageError("With a study file, give only --out and --flow.")
@@ -72,7 +75,13 @@ def _from_study(words: tuple[str, ...], options: dict[str, Any]) -> tuple[list[P
     if file.cohort is None:
         raise InputError(f"{path} has no [cohort]. Add one, or pass the extract and flags.")
     request = cohort_request(file, path.parent)
-    return [path, *input_files(file, path.parent)], lambda: assemble(request)
+    in_use = None
+    if file.risks or file.cross_fit or file.add_score:  # so that the flow is the report's
+        study = read_study(path)
+        others = [file.by, file.by_each, file.threshold_column, file.describe]
+        names = [*columns_of(study.settings), *study.predictors, *chain(*map(listed, others))]
+        in_use = request.derivation.behind(names)
+    return [path, *input_files(file, path.parent)], lambda: assemble(request, in_use)
 
 
 def _from_flags(extract: tuple[str, ...], options: dict[str, Any]) -> tuple[list[Path], Any]:

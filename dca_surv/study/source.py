@@ -19,7 +19,7 @@ from dca_surv.read.files import file_and_part
 from dca_surv.read.table import Columns, Table
 from dca_surv.reporting.wording import joined
 from dca_surv.spec.cohort_options import DERIVED
-from dca_surv.study.schema import KEYS, MOVE_UP, StudyFile
+from dca_surv.study.schema import FIRST_KEYS, KEYS, MOVE_UP, StudyFile
 
 PATH_KEYS = ("data", "extract", "withdrawn", "scores", "relatives")
 
@@ -102,8 +102,16 @@ def refuse_swallowed_options(file: StudyFile, used: Collection[str]) -> None:
     keep = file.cohort and file.cohort.keep
     for table, names in {"keep": keep, **_derived(file)}.items():
         for name in names if isinstance(names, dict) else ():
-            if name in KEYS and (name not in used or table == "exclude"):
+            if name not in KEYS or (name in used and table != "exclude"):
+                continue
+            if table != "keep" or name in FIRST_KEYS:
                 raise InputError(f"`{name}` is an option, but stands in `{table}`. {MOVE_UP}")
+            # A stored file may have kept a column under this name before it was an option.
+            warn(
+                "`{key}` in `keep` is taken as a column. If you mean the option: {remedy}",
+                key=name,
+                remedy=MOVE_UP,
+            )
 
 
 def cohort_sentences(file: StudyFile) -> Iterator[str]:

@@ -119,3 +119,16 @@ def test_only_the_scores_that_a_study_uses_exclude_anyone(tmp_path):
     )
     flow = pd.read_csv(next(dca.run_study(tmp_path / "study.toml").parent.rglob("flow.csv")))
     assert flow.set_index("step").loc["No score", "remaining"] == 900
+    command = ["cohort", str(tmp_path / "study.toml"), f"--out={tmp_path / 'cohort.csv'}"]
+    assert CliRunner().invoke(main, command).exit_code == 0
+    assert pd.read_csv(tmp_path / "cohort.csv")["id"].tolist() == list(range(900))
+
+
+def test_a_kept_column_may_be_named_like_a_newer_option(study):
+    text = study.read_text()
+    study.write_text(re.sub(r"(?m)^keep = \{", 'keep = { figures = "statin",', text))
+    with pytest.warns(dca.DataWarning, match="`figures` in `keep` is taken as a column"):
+        assert dca.run_study(study).exists()
+    study.write_text(re.sub(r"(?m)^keep = \{", 'keep = { weights = "statin",', text))
+    with pytest.raises(dca.InputError, match="`weights` is an option"):
+        dca.run_study(study)
