@@ -28,6 +28,12 @@ _DOTTED = re.compile(r"([A-Za-z]\d[0-9A-Z]|\d{2,3}|E[89]\d\d)\.(\w[^.]*)")
 _ICD = re.compile(r"[A-Za-z]\d\d(\d?|\.\d+)")
 _RANGE = re.compile(r"([\w.]+) ?[-\u2013\u2014] ?([A-Za-z]?\d[\w.]*)(\s.*)?")
 _SEVERAL = re.compile(r"[^\s,;]+[,;].*|([A-Z]\d\d[\w.]*[\s,;]*){2,}")
+# What would pass for one code, or for one with its label.
+_NOT_ONE = re.compile(
+    r"(?i:[\w.]+ to \w?\d.*|.*\d\.\d+E\+.*)"  # a range in words; a spreadsheet's rounding
+    r"|[\w.]+ ((?i:or|and)|[&+/|]) [A-Z]?\d\d.*|[\d.]+( +\d[\d.]{2,})+|[A-Z]\d\d\S*[/:][A-Z]?\d\d.*"
+    r"|[A-Z]?\d+\.\d?x+(\s.*)?"  # the wildcard of published lists
+)
 _WRAPPING = PADDING + "[]\"'"
 
 
@@ -98,8 +104,7 @@ def _pattern(role: str, written: str, is_exact: bool) -> Pattern:
         if first[0].isdigit() == last[0].isdigit() and first[: len(last)] <= last:
             return Pattern(role, written, first, last)
     elif re.fullmatch(r"[\w.:/-]+" if is_exact else r"[\w.:/]+", word) and not (
-        _SEVERAL.fullmatch(written)
-        or re.fullmatch(r"(?i)[\w.]+ to \w?\d.*|.*\d\.\d+E\+.*", written)
+        _SEVERAL.fullmatch(written) or _NOT_ONE.fullmatch(written)
     ):
         return Pattern(role, written, _plain(word), _plain(word))
     raise InputError(

@@ -119,3 +119,15 @@ def test_absence_from_the_file_of_outcomes_is_not_health(extract, outcome):
     pd.testing.assert_frame_equal(cohort.data[["id", "time", "event"]], built(extract[100:]).data)
     with pytest.raises(InputError, match="lacks many"):
         built([extract[["id", "entry"]], codes[2000:]], **outcome)
+
+
+@pytest.mark.parametrize(
+    "code", ["I21 or I22", "I21 & I22", "410 411", "I21/I22", "I21.x", "410.x"]
+)
+def test_a_list_entry_that_would_lose_codes(extract, code):
+    data = extract.assign(code=np.where(extract["onset"].notna(), "I22", None))
+    entry = {"code": "code", "date": "onset"}
+    with pytest.raises(InputError, match="not one code"):
+        built(data, event=None, records=[entry | {"event": ["I63", code]}])
+    labelled = built(data, event=None, records=[entry | {"event": "I22 Second or later infarct"}])
+    pd.testing.assert_frame_equal(labelled.data, built(extract).data)
