@@ -69,7 +69,7 @@ def test_each_group_at_each_horizon_shows_its_own_rows(cohort):
     risks = {"m": {5: "clinical", 10: "polygenic"}}
     result = dca.calibration(cohort, risks, by="sex", **{**TIMED, "horizon": [5, 10]})
     last = result.plot(Figure().subplots(2, 2))[-1]
-    assert last.get_title("left") == "male, Horizon 10"
+    assert last.get_title("left") == "male, horizon 10"
     own = result.groups().query("group == 'male' and horizon == 10")
     np.testing.assert_array_equal(last.lines[-1].get_xydata(), own[["predicted", "observed"]])
 
