@@ -1,7 +1,6 @@
 """`dca-surv cohort`: an analysis cohort and its participant flow, from a raw extract."""
 
 from dataclasses import replace
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -63,8 +62,6 @@ def cohort(extract: tuple[str, ...], out: Path | None, flow: Path | None, **opti
 def _from_study(words: tuple[str, ...], options: dict[str, Any]) -> tuple[list[Path], Any]:
     """The files to be read, and how to build the cohort."""
     from dca_surv.biobank.cohort import assemble
-    from dca_surv.people.gate import columns_of
-    from dca_surv.spec.values import listed
     from dca_surv.study.source import cohort_request, input_files
     from dca_surv.study.study_file import read_keys, read_study
 
@@ -77,10 +74,7 @@ def _from_study(words: tuple[str, ...], options: dict[str, Any]) -> tuple[list[P
     request = cohort_request(file, path.parent)
     in_use = None
     if file.risks or file.cross_fit or file.add_score:  # so that the flow is the report's
-        study = read_study(path)
-        others = [file.by, file.by_each, file.threshold_column, file.describe]
-        names = [*columns_of(study.settings), *study.predictors, *chain(*map(listed, others))]
-        in_use = request.derivation.behind(names)
+        in_use = request.derivation.behind(read_study(path).analysed)
     return [path, *input_files(file, path.parent)], lambda: assemble(request, in_use)
 
 

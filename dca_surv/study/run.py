@@ -12,14 +12,14 @@ from dca_surv.curve.result import DecisionCurve
 from dca_surv.disclosure.results import Analysis, Results
 from dca_surv.errors import collected_warnings
 from dca_surv.people.characteristics import describe
-from dca_surv.people.gate import People, columns_of, read_people
+from dca_surv.people.gate import People, read_people
 from dca_surv.performance.calibration import calibration
 from dca_surv.read.files import FilePath
 from dca_surv.read.table import Columns
 from dca_surv.reporting.folder import check_place
 from dca_surv.reporting.report import publish
 from dca_surv.spec.values import listed
-from dca_surv.study.fitted import final_models, fitted_column, fitted_risks
+from dca_surv.study.fitted import final_models, fitted_risks
 from dca_surv.study.origins import origins
 from dca_surv.study.source import missing_steps, read_source
 from dca_surv.study.study_file import Study, read_study
@@ -90,7 +90,7 @@ def _analyse(study: Study) -> Results:
         list(map(analysis, study.factors)),
         curve(threshold_column=file.threshold_column) if file.threshold_column else None,
         flow,
-        describe(first_copy, case, _described(study)),
+        describe(first_copy, case, study.described),
         final_models(file, study.shared, data),
     )
 
@@ -98,22 +98,17 @@ def _analyse(study: Study) -> Results:
 def _people(study: Study) -> tuple[Columns, pd.DataFrame, People]:
     """The columns of those who have every value, so that all tables are about the same people."""
     file, settings = study.file, study.settings
-    fitted = {fitted_column(m, h) for m in settings.risks for h in settings.horizons or [None]}
-    factors = [name for factor in study.factors for name in factor["by"]]
-    needed = [*factors, *listed(file.threshold_column)]
-    given = [name for name in [*columns_of(settings), *needed] if name not in fitted]
-    data, flow = read_source(
-        file, study.path.parent, [*given, *study.predictors, *_described(study)]
-    )
+    data, flow = read_source(file, study.path.parent, study.analysed, study.described)
     data |= fitted_risks(file, study.shared, data)
-    people = read_people(data, settings, needed, _described(study))
+    needed = [*study.subgroup_columns, *listed(file.threshold_column)]
+    people = read_people(data, settings, needed, study.described)
     if people.kept is None and people.copy is None:
         return data, flow, people
     # The flow has counted rows, of which imputed copies have several for each person.
     per_row = (people.n + people.n_dropped) / people.totals.rows
     steps = [(step, round(left * per_row)) for step, left in flow[["step", "remaining"]].to_numpy()]
     if people.n_dropped and people.kept is not None:
-        lost, names = np.flatnonzero(~people.kept), list(dict.fromkeys([*given, *study.predictors]))
+        lost, names = np.flatnonzero(~people.kept), study.analysed
         named = (
             [] if file.imputation else missing_steps({n: data[n].take(lost) for n in names}, names)
         )
@@ -121,16 +116,6 @@ def _people(study: Study) -> tuple[Columns, pd.DataFrame, People]:
         steps += [("Missing values", people.n)] * (steps[-1][1] > people.n)
     flow = pd.DataFrame(steps, columns=["step", "remaining"])
     return {name: column.take(people.rows) for name, column in data.items()}, flow, people
-
-
-def _described(study: Study) -> list[str]:
-    """By default the predictors and the subgroups' columns."""
-    file = study.file
-    if file.describe is not None:
-        return listed(file.describe)
-    folds = {section.groups for section in (file.cross_fit, file.add_score) if section}
-    names = [*(name for factor in study.factors for name in factor["by"]), *study.predictors]
-    return [name for name in dict.fromkeys(names) if name not in folds]
 
 
 def _risk_groups(curve: DecisionCurve, min_count: int | None) -> int:

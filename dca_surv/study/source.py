@@ -43,12 +43,12 @@ def cohort_request(file: StudyFile, home: Path = Path()) -> Request:
 
 
 def read_source(
-    file: StudyFile, home: Path, names: Collection[str]
+    file: StudyFile, home: Path, analysed: Collection[str], described: Collection[str]
 ) -> tuple[Columns, pd.DataFrame]:
     """The named columns, and the flow that led to their rows, as `step` and `remaining`."""
-    derivation = Derivation(**_derived(file))
+    derivation, names = Derivation(**_derived(file)), [*analysed, *described]
     if file.cohort is not None:
-        cohort = assemble(cohort_request(file, home), derivation.behind(names))
+        cohort = assemble(cohort_request(file, home), derivation.behind(analysed))
         for source, codes in unmatched_codes(cohort.records).items():
             warn("Nothing matched {codes} in {source}.", codes=codes, source=source)
         with Table(cohort.data) as table:

@@ -48,6 +48,28 @@ class Study:
     def inputs(self) -> list[Path]:
         return [self.path, *input_files(self.file, self.path.parent)]
 
+    @property
+    def subgroup_columns(self) -> list[str]:
+        return [name for factor in self.factors for name in factor["by"]]
+
+    @property
+    def analysed(self) -> list[str]:
+        """The columns of the data in which everyone needs a value."""
+        settings = self.settings
+        fitted = {fitted_column(m, h) for m in settings.risks for h in settings.horizons or [None]}
+        names = [*columns_of(settings), *self.subgroup_columns, *listed(self.file.threshold_column)]
+        return [name for name in dict.fromkeys([*names, *self.predictors]) if name not in fitted]
+
+    @property
+    def described(self) -> list[str]:
+        """By default the subgroups' columns and the predictors."""
+        file = self.file
+        if file.describe is not None:
+            return listed(file.describe)
+        folds = {section.groups for section in (file.cross_fit, file.add_score) if section}
+        names = dict.fromkeys([*self.subgroup_columns, *self.predictors])
+        return [name for name in names if name not in folds]
+
 
 def read_keys(path: Path) -> StudyFile:
     """The file as written, with its keys and their types checked."""

@@ -113,7 +113,7 @@ def test_only_the_scores_that_a_study_uses_exclude_anyone(tmp_path):
     data[["id", "polygenic", "unused"]].to_csv(tmp_path / "scores.csv", index=False)
     (tmp_path / "study.toml").write_text(
         'figures = []\nrisks = "risk"\nhorizon = 10\ncolumns = { risk = "polygenic" }\n'
-        '[cohort]\nid = "id"\n'
+        'describe = "unused"\n[cohort]\nid = "id"\n'
         'extract = "extract.csv"\nscores = "scores.csv"\nbaseline = "entry"\n'
         'event = { time = "event" }\nend_of_follow_up = "time"\n'
     )

@@ -33,11 +33,12 @@ def test_the_plot_shows_the_frames_and_names_stay_text(cohort):
     ribbon = ax.collections[0].get_paths()[0].vertices[:, 1]
     assert set(ribbon) == {*result.smooth().ci_low, *result.smooth().ci_high}
     bars = result.distribution().query("n > 0")
-    areas = np.array([bar.get_width() * bar.get_height() for bar in ax.patches])
+    corners = ax.patches[0].get_xy()[: 4 * len(bars)].reshape(-1, 4, 2)
+    areas = np.prod(corners[:, 2] - corners[:, 0], axis=1)
     np.testing.assert_allclose(areas / areas.sum(), bars.share)
 
 
-def test_withheld_rows_are_gaps_that_leave_no_trace(cohort):
+def test_blank_rows_are_gaps_that_leave_no_trace(cohort):
     result = dca.calibration(cohort, ["clinical", "polygenic"], **TIMED)
     groups, bars = result.groups(), result.distribution()
     hide_group, hide_bar = groups.risk_group.isin([4, 10]), bars.n < 21
@@ -50,7 +51,7 @@ def test_withheld_rows_are_gaps_that_leave_no_trace(cohort):
 
 
 @pytest.mark.parametrize("dropped", [False, True])
-def test_a_plot_with_everything_withheld_says_so(cohort, dropped):
+def test_a_plot_with_everything_blank_says_so(cohort, dropped):
     result = dca.calibration(cohort, "clinical", **TIMED)
     frames = result.groups(), result.distribution()
     ax = plot_calibration(*(f[:0] if dropped else f.assign(n=np.nan) for f in frames), ax=axes())

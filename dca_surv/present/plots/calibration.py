@@ -97,9 +97,8 @@ def _draw_panel(
     floor = -_GAP * top - strip * len(pens)
 
     ax.plot([0, 1], [0, 1], **style.SOLID_REFERENCE.line())
-    widths = bars["risk_to"] - bars["risk_from"]
-    density = bars["share"] / widths
-    bars = bars.assign(width=widths, height=0.85 * strip * density / density.max())
+    density = bars["share"] / (bars["risk_to"] - bars["risk_from"])
+    bars = bars.assign(height=0.85 * strip * density / density.max())
     for place, (model, pen) in enumerate(pens.items()):
         own, curve, dots = (frame[frame["model"] == model] for frame in (bars, curves, points))
         area: dict[str, Any] = {"color": pen.colour, "linewidth": 0}
@@ -114,8 +113,10 @@ def _draw_panel(
             ax.vlines(x, low, high, pen.colour, linewidth=0.9)
             ax.plot(x, y, pen.marker, color=pen.colour, markersize=4)
         bottom = floor + strip * (len(pens) - 1 - place)
-        sizes = own["height"], own["width"]
-        ax.bar(own["risk_from"], *sizes, bottom, align="edge", alpha=0.55, **area)
+        if len(own):  # one outline for all the bars, which is far quicker than a patch for each
+            x = np.repeat(own[["risk_from", "risk_to"]].to_numpy(float), 2)
+            y = np.outer(own["height"], [0, 1, 1, 0]).ravel()
+            ax.fill(x, bottom + y, alpha=0.55, **area)
     if points.empty:
         ax.text(0.5, 0.6, "No risk group can be shown", ha="center", transform=ax.transAxes)
     for index, threshold in enumerate(marked):

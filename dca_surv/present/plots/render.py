@@ -15,7 +15,10 @@ from matplotlib.figure import Figure
 from dca_surv.present.plots.sheet import figure_of, file_layout
 
 _PRINT_DPI = 300
-_REPORT_POINTS = 12  # still legible when a figure is as wide as a phone
+_REPORT_SETTINGS = {
+    "font.size": 12,  # still legible when a figure is as wide as a phone
+    "axes.titley": 1.0,  # else each title measures every tick label to find its place
+}
 _OMITTED_METADATA = {
     "png": ("Software",),
     "svg": ("Creator", "Date", "Format", "Type"),
@@ -35,7 +38,7 @@ def render_each(
     """The figure of the Axes that `draw` returns, in each of "png", "svg" and "pdf" asked for."""
     context = copy_context()
     context.run(file_layout.set, layout)
-    settings = _SETTINGS | ({} if layout == "plain" else {"font.size": _REPORT_POINTS})
+    settings = _SETTINGS | ({} if layout == "plain" else _REPORT_SETTINGS)
     with _one_at_a_time, matplotlib.rc_context(settings), warnings.catch_warnings():
         if set(formats) == {"svg"}:  # the viewer's fonts draw the letters, not Matplotlib's
             warnings.filterwarnings("ignore", "Glyph .* missing from")
