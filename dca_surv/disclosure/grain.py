@@ -87,18 +87,31 @@ class Grain:
         person: Any,
         moved: Any,
         key: Any,
+        plain_se: Any = np.nan,
     ) -> list[Floats]:
         """The se and the limits of a rounded `value`. They hold the exact limits.
 
-        `names` are the exact value, se, low and high; `person` is how far one person can move the
-        value, and `moved` how far rounding can have.
+        `names` are the exact value, se, low and high; `person` and `key` are as for `spread`, and
+        `moved` is how far rounding can have moved the value. `plain_se` follows from rounded counts
+        alone, and so tells nothing more: it is used wherever it is large enough.
         """
         centre, se, low, high = (exact[name].to_numpy(float) for name in names)
-        z, spread = critical_value(self.settings.level), self.rounding.spread
-        below, above = (
-            z * spread(m / z, person, key) + moved for m in (centre - low, high - centre)
-        )
-        return [spread(se, person, key), value - below, value + above]
+        is_plain = se <= plain_se
+        if is_plain.any():  # to change over among the same people would show where the two cross
+            is_plain = ~np.isin(key, np.asarray(key)[~is_plain])
+        se = np.where(is_plain, plain_se, self.rounding.spread(se, person, key))
+        # Limits tell nothing beyond the se, unless they are wider than Wilson's would be.
+        z = critical_value(self.settings.level)
+        usual = z * se + z**2 / 2 * np.atleast_2d(person).sum(axis=0)
+        limits = []
+        for side, limit in ((-1, low), (1, high)):
+            margin = side * (limit - centre)
+            wider = z * self.rounding.of(side).spread(margin / z, person, key)
+            reach = np.where(margin <= usual, usual, wider) + moved
+            # A value that rests on several rounded counts can have moved further.
+            short = np.fmax(side * (limit - value) - reach, 0)
+            limits.append(value + side * (reach + moved * np.ceil(short / moved)))
+        return [se, *limits]
 
     def statistic(self, rows: pd.DataFrame, names: list[str], person: Any) -> dict[str, Floats]:
         """A value that is no count, with its se and limits, named as in `interval`."""

@@ -1,6 +1,5 @@
 """Results to the frames that may leave. Tables, figures and text are all made from these."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,11 +10,12 @@ from dca_surv.curve.impact import under_treatment
 from dca_surv.curve.printout import few_thresholds
 from dca_surv.curve.result import grain_of
 from dca_surv.curve.tables import leading_runs
-from dca_surv.disclosure import rounded_curves, rounded_measures
 from dca_surv.disclosure.grain import Grain
 from dca_surv.disclosure.results import Analysis, Results
+from dca_surv.disclosure.rounded_measures import range_of_weights
 from dca_surv.disclosure.rounded_models import released_models
-from dca_surv.disclosure.rounding import Rounding, significant
+from dca_surv.disclosure.rounded_tables import by_panel, grains_of, rounded_tables
+from dca_surv.disclosure.rounding import Rounding
 from dca_surv.disclosure.tables import Tables, tables_of, tables_of_everyone
 from dca_surv.disclosure.warning_texts import warning_texts
 from dca_surv.errors import InputError
@@ -26,12 +26,6 @@ from dca_surv.spec.settings import Settings
 # A group with fewer events, or non-events, tells nothing, and its label may be an ID.
 FEWEST_IN_A_GROUP = 5
 _MOST_UNNAMED_THRESHOLDS = 3
-# What names a row. Every other column of a rounded table is made anew.
-_LABELS = (
-    *("first", "second", "model", "measure", "threshold", "variable", "level", "people"),
-    *("risk_group", "risk_from", "risk_to", "from_category", "to_category", "horizon", "group"),
-)
-_HEAD_COUNTS = ("n", "n_positive", "events", "competing", "censored")
 
 
 @dataclass(frozen=True)
@@ -78,10 +72,10 @@ def release(results: Results, report: ReportSettings) -> Release:
     curve, calibration = results.overall.curve, results.overall.calibration
     tables, rounding, grain = tables_of_everyone(results, report), None, None
     if report.min_count:
-        rounding = Rounding(report.min_count, grain_of(curve)["mean_risk"].to_numpy()[:1].tobytes())
-        grains = _grains(results.overall, tables, rounding)
+        rounding = Rounding(report.min_count, grain_of(curve)["mean_risk"].to_numpy().tobytes())
+        grains = grains_of(results.overall, tables, rounding)
         _refuse_if_nothing_is_left(grains, rounding)
-        tables, grain = _rounded(tables, grains), grains[-1][1]
+        tables, grain = rounded_tables(tables, grains), grains[-1][1]
     tables = {"flow": _flow(results, grain), **_derived(tables, curve.settings, report)}
     factors = {", ".join(each.curve.settings.by): each for each in results.subgroups}
     left_out = []
@@ -93,7 +87,7 @@ def release(results: Results, report: ReportSettings) -> Release:
             tables[f"subgroup_{name}"] = pd.concat(
                 [*earlier, frame.assign(factor=factor)], ignore_index=True
             )
-    tables["coefficients"], models = released_models(results.models, rounding)
+    tables["coefficients"], models = released_models(results.models, rounding, tables["counts"])
     examples = few_thresholds(tables["curve"], _MOST_UNNAMED_THRESHOLDS)[:_MOST_UNNAMED_THRESHOLDS]
     return Release(
         curve.settings,
@@ -114,78 +108,6 @@ def release(results: Results, report: ReportSettings) -> Release:
     )
 
 
-def _panels(frame: pd.DataFrame) -> dict[tuple[Any, Any], pd.DataFrame]:
-    """The rows of each horizon and group. Either is None where it does not apply."""
-    keys = [key for key in ("horizon", "group") if key in frame]
-    parts = frame.groupby(keys, sort=False) if keys else [((), frame)]
-    named = ((dict(zip(keys, labels, strict=True)), rows) for labels, rows in parts)
-    return {(each.get("horizon"), each.get("group")): rows for each, rows in named}
-
-
-def _grains(analysis: Analysis, tables: Tables, rounding: Rounding) -> list[tuple[Any, Grain]]:
-    curve, sizes = analysis.curve, _panels(grain_of(analysis.curve))
-    return [
-        (
-            key,
-            Grain(
-                rounding if key[1] is None else rounding.of(key[1]),
-                curve.settings,
-                n,
-                risk,
-                sizes[key],
-            ),
-        )
-        for key, row in _panels(tables["counts"]).items()
-        for n, risk in row[["n", "observed_risk"]].to_numpy(float)
-    ]
-
-
-def _rounded(tables: Tables, grains: list[tuple[Any, Grain]]) -> Tables:
-    panels = {name: _panels(frame) for name, frame in tables.items() if len(frame)}
-    parts: dict[str, list[pd.DataFrame]] = {}
-    for key, grain in grains:
-        # A table with no horizon of its own goes with the last.
-        keys = [key, (None, None)] if key == grains[-1][0] else [key]
-        own = {name: each[k] for name, each in panels.items() for k in keys if k in each}
-        for name, frame in _rounded_panel(own, grain):
-            parts.setdefault(name, []).append(frame)
-    joined = {name: pd.concat(frames, ignore_index=True) for name, frames in parts.items()}
-    return {
-        name: frame.astype(dict.fromkeys(frame.columns.intersection(_HEAD_COUNTS), np.int64))
-        for name, frame in joined.items()
-    }
-
-
-def _rounded_panel(exact: Tables, grain: Grain) -> Iterator[tuple[str, pd.DataFrame]]:
-    def anew(rows: pd.DataFrame, columns: dict[str, Any]) -> pd.DataFrame:
-        labels = {name: rows[name].to_numpy() for name in rows if name in _LABELS}
-        every = labels | columns
-        return pd.DataFrame({name: every[name] for name in rows if name in every}, range(len(rows)))
-
-    shown = anew(exact["curve"], rounded_curves.curve(exact["curve"], grain))
-    curves, bars = (exact["curve"], shown), exact.get("risk_distribution")
-    ways: dict[str, tuple[Any, ...]] = {
-        "counts": (rounded_curves.counts,),
-        "differences": (rounded_curves.differences, *curves),
-        "consequences": (rounded_curves.consequences, shown),
-        "impact": (rounded_measures.impact, *curves),
-        "calibration": (rounded_measures.calibration, bars),
-        "smooth_calibration": (rounded_measures.smooth_calibration, bars),
-        "risk_groups": (rounded_measures.risk_groups,),
-        "risk_distribution": (rounded_measures.risk_distribution,),
-        "discrimination": (rounded_measures.discrimination,),
-        "reclassification": (rounded_measures.reclassification,),
-        "reclassification_table": (rounded_measures.reclassification_table,),
-        "follow_up": (rounded_measures.follow_up,),
-        "own_threshold_curve": (rounded_measures.at_own_thresholds,),
-        "own_threshold_differences": (rounded_measures.at_own_thresholds,),
-        "characteristics": (rounded_measures.characteristics,),
-    }
-    for name, rows in exact.items():
-        way, *others = ways.get(name, (None,))
-        yield name, shown if name == "curve" else anew(rows, way(rows, grain, *others))
-
-
 def _subgroup_tables(
     analysis: Analysis, report: ReportSettings, rounding: Rounding | None
 ) -> tuple[Tables, bool]:
@@ -194,9 +116,9 @@ def _subgroup_tables(
     sizes = grain_of(analysis.curve)
     small = set(sizes["group"][sizes[["events", "others"]].min(axis=1) < FEWEST_IN_A_GROUP])
     if rounding:
-        grains = _grains(analysis, tables, rounding)
+        grains = grains_of(analysis, tables, rounding)
         small |= {group for (_, group), grain in grains if not grain.can_be_shown}
-        tables = _rounded(tables, [each for each in grains if each[0][1] not in small])
+        tables = rounded_tables(tables, [each for each in grains if each[0][1] not in small])
     kept = {name: t[~t["group"].isin(small)] for name, t in tables.items() if len(t)}
     return {name: frame for name, frame in kept.items() if len(frame)}, not small
 
@@ -204,7 +126,7 @@ def _subgroup_tables(
 def _derived(tables: Tables, settings: Settings, report: ReportSettings) -> Tables:
     """Add what follows from released tables alone."""
     ranges = []
-    for (horizon, _), rows in _panels(tables["curve"]).items():
+    for (horizon, _), rows in by_panel(tables["curve"]).items():
         shape = len(settings.strategies), -1
         benefit, states = (
             rows[name].to_numpy().reshape(shape) for name in ("net_benefit", "status")
@@ -246,9 +168,8 @@ def _censoring(done: Censoring, grain: Grain | None) -> Censoring:
     risks = {
         name: float(grain.event(getattr(done, name))) for name in ("plain_risk", "weighted_risk")
     }
-    weights = {
-        n: float(significant(getattr(done, n), 2)) for n in ("lowest_weight", "highest_weight")
-    }
+    ends = range_of_weights(done.lowest_weight, done.highest_weight)
+    weights = {name: float(end) for name, end in ends.items()}
     return replace(done, **risks, **weights)  # type: ignore[arg-type]
 
 

@@ -32,7 +32,8 @@ def curve(rows: pd.DataFrame, grain: Grain) -> Columns:
     harm, harm_of_one = harms(rows, grain)
     benefit = tp - fp * cost - harm
     is_exact = (model == "treat_none") | ((model == "treat_all") & bool(grain.settings.prevalence))
-    margins = _intervals(benefit, rows, "net_benefit", grain, harm_of_one, rows["n_positive"])
+    key = rows["n_positive"].to_numpy()
+    margins = _intervals(benefit, rows, "net_benefit", grain, (tp, fp, harm_of_one), key)
     # Only weights or censoring make a row of many people sparse, so that tells of no count.
     is_thin = (rows["status"] == "sparse") & (flagged > SPARSE_BELOW + grain.rounding.error)
     return {
@@ -66,7 +67,9 @@ def differences(
     unknown = rows["difference"].isna().to_numpy()
     reach = sum((each["ci_high"] - each["ci_low"]).to_numpy() for each in (shown_a, shown_b)) / 2
     key = a["n_positive"].to_numpy() + 7 * b["n_positive"].to_numpy()
-    margins = _intervals(np.asarray(value), rows, "difference", grain, 2 * harm_of_one, key)
+    margins = _intervals(
+        np.asarray(value), rows, "difference", grain, (tp, fp, 2 * harm_of_one), key
+    )
     z = critical_value(grain.settings.level)
     for name, values in margins.items():
         instead = reach / z if name == "se" else value + reach * (-1 if "low" in name else 1)
@@ -93,7 +96,7 @@ def net_changes(
     for name, scale in (("tp_rate", grain.event), ("fp_rate", grain.other)):
         change = scale(a[name].to_numpy() - b[name].to_numpy())
         between_shown = shown_a[name].to_numpy() - shown_b[name].to_numpy()
-        # Against a constant, or where nobody is shown as flagged, the curves already say it all.
+        # Where nobody is shown as flagged, the curves already say it all.
         follows = (shown_a["n_positive"] == 0).to_numpy() | (shown_b["n_positive"] == 0).to_numpy()
         changes.append(np.where(follows, between_shown, change))
     return changes
@@ -153,15 +156,14 @@ def harms(rows: pd.DataFrame, grain: Grain) -> tuple[Floats, Floats]:
 
 
 def _intervals(
-    value: Floats, rows: pd.DataFrame, name: str, grain: Grain, harm_of_one: Floats, key: Any
+    value: Floats, rows: pd.DataFrame, name: str, grain: Grain, parts: tuple[Floats, ...], key: Any
 ) -> Columns:
-    people = np.array(
-        np.broadcast_arrays(
-            grain.event.shown, grain.other.shown * odds(rows["threshold"].to_numpy()), harm_of_one
-        )
-    )
-    person, moved = np.linalg.norm(people, axis=0), grain.rounding.error * people.sum(axis=0)
-    moved = moved + np.abs(value) * grain.drift
+    """`parts` are the rounded rates of true and false positives, and the harm of one person."""
+    tp, fp, harm_of_one = parts
+    cost = odds(rows["threshold"].to_numpy())
+    person = np.array(np.broadcast_arrays(grain.event.shown, grain.other.shown * cost, harm_of_one))
+    moved = grain.rounding.error * person.sum(axis=0) + np.abs(value) * grain.drift
+    plain_se = _plain_se(tp, fp, cost, grain) if grain.settings.weights is None else np.nan
     # A row that was not estimable, but is shown as nobody, has the limits of nobody.
     known = rows.assign(
         **{c: rows[c].fillna(0) for c in rows.filter(regex=f"^(se|{name}|ci_.*|band_.*)$")}
@@ -169,9 +171,26 @@ def _intervals(
     columns: Columns = {}
     for kind in ("ci", "band") if "band_low" in rows else ("ci",):
         names = [name, "se", f"{kind}_low", f"{kind}_high"]
-        limits = grain.interval(value, known, names, person, moved, key)
+        limits = grain.interval(value, known, names, person, moved, key, plain_se)
         columns |= dict(zip(names[1:], limits, strict=True))
     return columns | {"se": np.where(np.isnan(value), np.nan, columns["se"])}
+
+
+def _plain_se(tp: Floats, fp: Floats, cost: Floats, grain: Grain) -> Floats:
+    """The largest binomial standard error of any counts that round to these rates."""
+    event, other, growth = grain.event.shown, grain.other.shown, 1 / max(1 - grain.drift, 0.5)
+    error = grain.rounding.error
+    squares = event * (np.abs(tp) + error * event) + other * cost**2 * (np.abs(fp) + error * other)
+
+    def least(rate: Floats, person: Any) -> Floats:
+        return np.maximum(np.abs(rate) - error * person, 0)
+
+    if grain.settings.prevalence is None:
+        means = event * least(tp - fp * cost, event + other * cost) ** 2
+    else:
+        means = event * least(tp, event) ** 2 / grain.risk
+        means += other * (cost * least(fp, other)) ** 2 / (1 - grain.risk)
+    return significant(growth * np.sqrt(np.maximum(squares - means / (1 + grain.drift), 0)), 3)
 
 
 def _sides(rows: pd.DataFrame, *curves: pd.DataFrame) -> list[pd.DataFrame]:

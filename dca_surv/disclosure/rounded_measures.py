@@ -1,11 +1,13 @@
 """The other tables for one group and horizon, made again from rounded counts or coarsened."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
 from dca_surv.disclosure.grain import Grain
 from dca_surv.disclosure.rounded_curves import Columns, harms, net_changes
-from dca_surv.disclosure.rounding import significant, to_step
+from dca_surv.disclosure.rounding import round_step, significant, to_step
 from dca_surv.estimate.compiled import Floats
 from dca_surv.estimate.uncertainty import SPARSE_BELOW, status
 
@@ -42,13 +44,17 @@ def discrimination(rows: pd.DataFrame, grain: Grain) -> Columns:
     return grain.statistic(rows, _with_limits("difference", "ci"), person)
 
 
-def risk_groups(rows: pd.DataFrame, grain: Grain) -> Columns:
+def risk_groups(rows: pd.DataFrame, grain: Grain, bars: pd.DataFrame) -> Columns:
     share = rows["n"].to_numpy() / grain.exact_n
     if grain.is_weighted:  # groups are of about equal weight, unless risks tie
         share = np.minimum(share, 1 / rows.groupby("model")["n"].transform("size").to_numpy())
     columns = _risk_of_sets(rows, "observed", share, grain)
-    step = grain.rounding.unit * grain.anyone.shown * rows["predicted"].to_numpy()
-    predicted = to_step(rows["predicted"], np.maximum(step, rows["predicted"] / 500))
+    # One person moves a group's mean by up to the range of its risks, over its size.
+    means, highest = rows.groupby("model")["predicted"], bars[bars["n"] > 0].groupby("model")
+    top = means.shift(-1).fillna(rows["model"].map(highest["risk_to"].max()))
+    person = (top - means.shift(fill_value=0)) * grain.anyone.shown / share
+    step = np.maximum(grain.rounding.unit * person, rows["predicted"] / 500)
+    predicted = to_step(rows["predicted"], np.minimum(step, 1))
     return columns | {"predicted": np.where(columns["n"] > 0, predicted, np.nan)}
 
 
@@ -64,7 +70,9 @@ def risk_distribution(rows: pd.DataFrame, grain: Grain) -> Columns:
 
 def smooth_calibration(rows: pd.DataFrame, grain: Grain, bars: pd.DataFrame) -> Columns:
     halves = (rows["ci_high"] - rows["ci_low"]).to_numpy() / 2
-    step = np.maximum(grain.rounding.unit * grain.event.shown, significant(halves, 1) / 10)
+    step = round_step(
+        np.maximum(grain.rounding.unit * grain.event.shown, significant(halves, 1) / 10)
+    )
     is_shown = np.where(_has_slope(rows, bars), 1, np.nan)
     moves = {"observed": 0, "ci_low": -1, "ci_high": 1}
     curve = {name: to_step(rows[name] + move * step, step) for name, move in moves.items()}
@@ -85,8 +93,16 @@ def follow_up(rows: pd.DataFrame, grain: Grain) -> Columns:
         "n": n,
         "censored": censored,
         "share_censored": share,
-        **{name: significant(rows[name], 2) for name in ("lowest_weight", "highest_weight")},
+        **range_of_weights(rows["lowest_weight"], rows["highest_weight"]),
         "median_follow_up": to_step(median, median / 200),
+    }
+
+
+def range_of_weights(lowest: Any, highest: Any) -> Columns:
+    """Rounded outwards. No weight for censoring is under 1."""
+    return {
+        "lowest_weight": np.floor(10 * np.asarray(lowest, float) + 1e-9) / 10,
+        "highest_weight": significant(highest, 2),
     }
 
 
@@ -128,11 +144,14 @@ def impact(rows: pd.DataFrame, grain: Grain, exact: pd.DataFrame, shown: pd.Data
     return columns
 
 
-def at_own_thresholds(rows: pd.DataFrame, grain: Grain) -> Columns:
+def at_own_thresholds(rows: pd.DataFrame, grain: Grain, curve: pd.DataFrame) -> Columns:
     """Each false positive has a weight of its own, so there are no counts to start from."""
     name = next(each for each in ("net_benefit", "difference") if each in rows)
     models = pd.DataFrame({"model": list(grain.settings.risks), "harm": 0})
-    person = grain.anyone.shown + harms(models, grain)[1].max()
+    treat_all = curve.loc[curve["model"] == "treat_all", "net_benefit"].item()
+    mean_odds = (grain.exact_risk - treat_all) / (1 - grain.exact_risk)
+    person = grain.anyone.shown * round_step(np.fmax(mean_odds, 1))
+    person = person + harms(models, grain)[1].max()
     columns: Columns = grain.statistic(rows, _with_limits(name, "ci"), person)
     return columns | {"status": status(columns[name], (rows["status"] == "sparse").to_numpy())}
 

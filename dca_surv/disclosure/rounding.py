@@ -6,6 +6,7 @@ not a count is made too coarse for a few people to move it.
 
 import hashlib
 from dataclasses import dataclass, replace
+from itertools import combinations_with_replacement
 from typing import Any
 
 import numpy as np
@@ -50,13 +51,19 @@ class Rounding:
     def spread(self, spread: Any, person: Any, key: Any) -> Floats:
         """A standard error, made larger and so coarse that its square gives no count back.
 
-        One person adds up to `person` squared to its square. Equal keys are treated alike, so that
-        repeats of one number cannot be averaged.
+        One person adds up to `person` squared to its square; `person` may have a row for each kind
+        of person. A yes/no test has the same people at every threshold, so its squares trace a
+        quadratic in the odds. Each of its terms therefore gets a secret addition of its own, and
+        the same one wherever `key` is the same, so that repeats cannot be averaged.
         """
-        step = 2 * self.unit * np.square(person)
+        kinds = np.atleast_2d(person)
+        whole = np.square(kinds).sum(axis=0)
+        pairs = combinations_with_replacement(range(len(kinds)), 2)
+        added = sum(self.of((a, b))._uniform(key) * kinds[a] * kinds[b] for a, b in pairs) / whole  # noqa: SLF001
+        step = 2 * self.unit * whole
         steps = np.square(np.asarray(spread, float)) / step
-        steps = np.where(steps <= 1, 1, np.ceil(steps + self.of("spread")._uniform(key)))  # noqa: SLF001
-        return significant(np.sqrt(steps * step), 2)
+        steps = np.where(steps <= np.minimum(0.5 + added / 2, 1), 1, np.ceil(steps + added))
+        return significant(np.sqrt(steps * step), 3)
 
     def _uniform(self, keys: Any) -> Floats:
         draws = np.random.default_rng(list(hashlib.sha256(self.secret).digest())).random(_DRAWS)

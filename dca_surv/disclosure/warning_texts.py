@@ -3,11 +3,12 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
 
 from dca_surv.disclosure.grain import Grain
-from dca_surv.disclosure.rounding import significant, to_step
+from dca_surv.disclosure.rounding import significant
 from dca_surv.errors import DataWarning
 
 
@@ -27,13 +28,13 @@ def warning_texts(warnings: Iterable[Any], grain: Grain | None) -> tuple[str, ..
     def shown(field: Any) -> Any:
         if isinstance(field, Path):
             return field.name
-        if grain is None or not isinstance(field, int | float) or field != field:
+        if grain is None or not isinstance(field, Real) or field != field:
             return field
-        if isinstance(field, int):
+        if isinstance(field, Integral):
             count = int(grain.rounding.count(field))
             return _Words(f"about {count:,}" if count else f"fewer than {grain.rounding.unit}")
-        if 0 <= field <= 1:  # a share of the people, times their number, is a count
-            return float(to_step(field, grain.rounding.unit * grain.anyone.shown))
+        if 0 <= float(field) <= 1:  # a share of the people, times their number, is a count
+            return min(float(grain.anyone(field)), 1)
         return float(significant(field, 2))
 
     def text(warning: Any) -> str:

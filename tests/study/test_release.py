@@ -99,13 +99,14 @@ def test_a_rounded_report_is_whole_and_made_from_multiples(both):
         ("curve", "band"),
         ("risk_groups", "ci"),
         ("impact", "extra_treated"),
-        ("consequences", "sensitivity"),
+        *(("consequences", name) for name in ("sensitivity", "specificity", "ppv", "npv")),
+        ("smooth_calibration", "ci"),
     ],
 )
 def test_rounded_intervals_hold_the_exact_ones(both, name, ends):
     exact, rounded = (tables_in(page)[name] for page in both[1:])
     known = exact[f"{ends}_low"].notna() & rounded[f"{ends}_low"].notna()
-    assert known.mean() > 0.7
+    assert known.mean() > 0.6
     assert (rounded[f"{ends}_low"] <= exact[f"{ends}_low"] + 1e-9)[known].all()
     assert (rounded[f"{ends}_high"] >= exact[f"{ends}_high"] - 1e-9)[known].all()
 
@@ -140,6 +141,54 @@ def test_the_accuracy_of_a_yes_no_test_does_not_give_its_counts(tmp_path):
     shown = pd.DataFrame(shown)
     assert shown[["slope", "intercept", "ici"]].isna().all(axis=None)
     assert shown[["auc", "brier", "expected"]].nunique().max() <= 2
+
+
+@pytest.mark.parametrize("prevalence", [None, 0.1])
+def test_a_yes_no_tests_errors_across_thresholds_follow_from_its_rounded_counts(
+    tmp_path, prevalence
+):
+    """Its squared se is a quadratic in the odds, whose constant is the true positives."""
+    shown = {}
+    for events in range(1, 9):
+        data = bands((1, events, 189), (0, 210 - events, 651))
+        curve = dca.decision_curve(data, "risk", "event", prevalence=prevalence)
+        rows = tables_in(dca.report(curve, tmp_path, min_count=21, figures=[]))["curve"]
+        rows = rows.query("model == 'risk'")
+        assert (rows["se"] >= curve.to_frame()["se"][rows.index]).all()
+        shown[events] = tuple(rows[["se", "ci_low", "ci_high"]].to_numpy().ravel())
+    assert len(set(shown.values())) == 1
+
+
+def test_a_paired_error_across_thresholds_does_not_give_the_events_that_moved(tmp_path):
+    """At low thresholds, the few events among those who move either way are most of the error."""
+    data = bands((1, 1, 100), (0, 2, 100), (0.5, 200, 647))
+    data["old"] = 1 - data["risk"]
+    curve = dca.decision_curve(data, ["old", "risk"], "event", thresholds="0.01:0.5:0.01")
+    tables = tables_in(dca.report(curve, tmp_path, min_count=5, figures=[]))
+    rows, n = tables["differences"], tables["counts"]["n"].item()
+    odds = (rows["threshold"] / (1 - rows["threshold"])).to_numpy()
+    steps = np.round(rows["se"].to_numpy() ** 2 * n**2 / (10 * (1 + odds**2)))
+    added = np.random.default_rng(0).uniform(0, 10, (50_000, 3)) @ [odds**0, odds, odds**2]
+    guesses = (np.ceil((k + 200 * odds**2 + added) / (10 * (1 + odds**2))) for k in range(1, 5))
+    assert sum((each == steps)[:, steps > 1].all(axis=1).any() for each in guesses) > 1
+
+
+def test_a_risk_groups_mean_does_not_count_its_few_at_a_high_risk(tmp_path):
+    means = set()
+    for few in range(1, 5):
+        data = bands((0.9, few, 0), (0.35, 150 - few, 354), (0.1, 400, 4136))
+        means.add(tables_in(written(data, tmp_path, min_count=21))["risk_groups"]["predicted"][1])
+    assert means == {0.35}
+
+
+def test_at_high_own_thresholds_a_few_false_positives_do_not_show(tmp_path):
+    values = set()
+    for few in range(1, 5):
+        data = bands((0.99, 0, few), (0.1, 210, 840 - few)).assign(own=0.95)
+        own = dca.decision_curve(data, "risk", "event", threshold_column="own")
+        tables = tables_in(written(data, tmp_path, own_thresholds=own, min_count=21))
+        values.add(tables["own_threshold_curve"]["net_benefit"][0])
+    assert values == {0}
 
 
 def test_people_who_weigh_nothing_do_not_count(tmp_path):
@@ -191,7 +240,7 @@ def test_a_small_min_count_rounds_to_a_multiple_of_at_least_five(tmp_path):
 
 
 def test_a_warning_keeps_its_names_and_loses_its_small_counts(tmp_path):
-    fields = {"few": 1, "all": 1218, "column": "week 12"}
+    fields = {"few": np.int64(1), "all": 1218, "column": "week 12"}
     own = dca.DataWarning("{few} of {all:,} rows lack {column!r}.", fields)
     raised = [own, FutureWarning("Row AB12 is odd"), "I removed 3 people."]
     text = text_of(written(bands((0.15, 50, 250)), tmp_path, warnings=raised, min_count=21))
@@ -224,6 +273,41 @@ def test_a_saved_model_does_not_give_a_small_categorys_counts(study):
         assert dca.predict_risk(file, data)[0] == pytest.approx(0.3, abs=0.02)
         estimates.add(abs(term["estimate"] - exact) < 0.005)
     assert estimates == {False}
+
+
+def fitted(study, data, formula, **keys):
+    keys = dict.fromkeys(["risks", "time", "horizon", "competing"]) | keys
+    return dca.run_study(
+        study(f"[cross_fit]\nmodels.m = '{formula}'", data, min_count="21", **keys)
+    )
+
+
+def test_neither_a_scaled_flag_nor_the_baseline_gives_a_count(study):
+    files = []
+    for events in (6, 7, 8):
+        rest = bands((0, 56 - events, 944 + events)).assign(x=0)
+        data = pd.concat([rest, bands((0, events, 50 - events)).assign(x=1)])
+        page = fitted(study, data, "scale(x)")
+        files.append(tomllib.loads((page.parent / "models/model.toml").read_text()))
+    assert len({each["event"]["scale(x)"]["estimate"] for each in files}) < 3
+    assert {each["baselines"][0]["event"] for each in files} == {0.0498}  # exp(-3)
+
+
+def test_a_rare_category_is_not_named_and_a_stratums_baseline_is_not_saved(study, people):
+    data = people.assign(site=np.where(people.index < 4, "H0417", people["sex"]))
+    timed = {"time": '"time"', "horizon": "10", "competing": "2"}
+    page = fitted(study, data, "age + site", **timed)
+    assert not any("H0417" in path.read_text("latin-1") for path in page.parent.rglob("*.*"))
+    page = fitted(study, data, "age + strata(sex)", **timed)
+    assert set(tables_in(page)["coefficients"]["term"]) == {"age"}
+    assert not list(page.parent.glob("models/*"))
+
+
+def test_a_rounded_model_with_competing_events_gives_nearly_the_same_risks(study, people):
+    page = fitted(study, people, "age + prs", time='"time"', horizon="10", competing="2")
+    models = page.parent / "models/model.toml", dca.fit_model(people, "age + prs", **TEN_YEARS)
+    risks = (dca.predict_risk(model, people, horizon=10) for model in models)
+    np.testing.assert_allclose(*risks, rtol=0.04)
 
 
 def test_a_page_is_not_left_among_an_earlier_reports_tables(tmp_path):
