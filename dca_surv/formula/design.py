@@ -108,7 +108,7 @@ class Design:
             constants[factor] = Learned(usual(known, public))
         for factor in self.values:
             if factor.expansion in BASES:
-                own, *others = (self._filled(f, constants)[who] for f in (factor, *factor.on))
+                own, *others = (self.filled(f, constants)[who] for f in (factor, *factor.on))
                 fill = constants[factor].fill
                 constants[factor] = basis_constants(factor, own, others, fill, public)
         return constants
@@ -141,7 +141,7 @@ class Design:
         """Each person's combination of the levels in `strata()`, the last varying fastest."""
         if not self.formula.strata:
             return None
-        codes = [self._filled(factor, constants) for factor in self.formula.strata]
+        codes = [self.filled(factor, constants) for factor in self.formula.strata]
         return np.ravel_multi_index(codes, [len(self.levels[f]) for f in self.formula.strata])
 
     def refuse(self, who: Flags, column: str, fault: str, remedy: str) -> None:
@@ -152,7 +152,7 @@ class Design:
             rows[self._kept] = who
         refuse_rows(rows, column, fault, remedy)
 
-    def _filled(self, factor: Factor, constants: Constants) -> NDArray[Any]:
+    def filled(self, factor: Factor, constants: Constants) -> NDArray[Any]:
         values, fill = self.values[factor], constants[factor].fill
         if factor not in self._gaps:
             return values
@@ -162,11 +162,11 @@ class Design:
         return np.where(self._gaps[factor], values.dtype.type(fill), values)
 
     def _expanded(self, factor: Factor, constants: Constants) -> Any:
-        values, learned = self._filled(factor, constants), constants[factor]
+        values, learned = self.filled(factor, constants), constants[factor]
         if factor.expansion not in BASES:
             return values if factor in self.levels else [values]
         for other, slope in zip(factor.on, learned.slopes, strict=True):
-            values = values - slope * self._filled(other, constants)
+            values = values - slope * self.filled(other, constants)
         knots = (np.array(learned.knots) - learned.mean) / learned.sd
         standard = (values - learned.mean) / learned.sd
         return BASES[factor.expansion].expand(standard, factor.size, knots)

@@ -65,6 +65,13 @@ def basis_constants(
     return Learned(fill, mean, sd, tuple(sorted(set(knots))), tuple(slopes.tolist()))
 
 
+def usual_range(values: Floats) -> list[float]:
+    """Twice as wide as the middle 90%, and rounded: it is no one's value. Empty if it is flat."""
+    low, high = np.nanquantile(values, _OUTER_KNOTS, method="nearest").tolist()
+    width = high - low
+    return [coarse(low - width / 2, width), coarse(high + width / 2, width)] if width else []
+
+
 def coarse(value: float, spread: float) -> float:
     """To a power of ten that is between a hundredth and a tenth of `spread`."""
     return round(value, 1 - math.floor(math.log10(spread))) if spread else value

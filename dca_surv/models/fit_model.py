@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any, Literal
 
 import numpy as np
+import pandas as pd
 
 from dca_surv.errors import InputError, warn
 from dca_surv.estimate.clusters import Clusters
@@ -11,7 +12,7 @@ from dca_surv.estimate.compiled import Flags, Floats
 from dca_surv.estimate.intervals import Uncertain
 from dca_surv.estimate.newton import Fit
 from dca_surv.formula.design import Constants, Design
-from dca_surv.formula.learned import coarse
+from dca_surv.formula.learned import coarse, usual_range
 from dca_surv.models.model import History, Model
 from dca_surv.models.model_file import Baseline, Coefficient, Stored, StoredFactor
 from dca_surv.models.recipes import check_formula, fitting_settings, refuse_outcome, warn_filled
@@ -23,6 +24,7 @@ from dca_surv.models.regression import (
     strata_of,
 )
 from dca_surv.people.gate import People, read_people
+from dca_surv.read.names import quoted_few
 from dca_surv.spec.settings import Settings
 
 _FEWEST_PEOPLE = 5
@@ -114,7 +116,7 @@ def fit_model(
         formula=str(parsed),
         level=settings.level,
         intercept=tables[0][-1] if is_binary else None,
-        factors=_factors(design, constants, impute),
+        factors=_factors(design, constants, taught, impute),
         event=causes[0],
         competing=causes[1] if len(causes) > 1 else {},
         baselines=baselines,
@@ -122,7 +124,8 @@ def fit_model(
     if impute:
         warn_filled({name: people.columns[name].missing[copies[0].rows] for name in parsed.columns})
     ranges = {name: float(np.ptp(row)) for name, row in zip(names, matrix[is_binary:], strict=True)}
-    return Model(stored, history, ranges, _revealing(design, outcomes[0], taught, people.copies))
+    revealing = _revealing(design, constants, outcomes[0], taught, people.copies)
+    return Model(stored, history, ranges, revealing)
 
 
 def _warn_of(fits: Sequence[Fit], columns: Sequence[str], first: bool) -> None:
@@ -187,7 +190,9 @@ def _history(
     return history
 
 
-def _factors(design: Design, constants: Constants, impute: bool) -> dict[str, StoredFactor]:
+def _factors(
+    design: Design, constants: Constants, taught: Flags, impute: bool
+) -> dict[str, StoredFactor]:
     factors = {}
     for factor, learned in constants.items():
         levels = list(design.levels.get(factor, ()))
@@ -199,16 +204,32 @@ def _factors(design: Design, constants: Constants, impute: bool) -> dict[str, St
             sd=learned.sd,
             knots=list(learned.knots),
             slopes=list(learned.slopes),
+            usual=[] if levels else usual_range(design.values[factor][taught]),
         )
     return factors
 
 
-def _revealing(design: Design, outcomes: Outcomes, taught: Flags, copies: int) -> str | None:
+def _revealing(
+    design: Design, constants: Constants, outcomes: Outcomes, taught: Flags, copies: int
+) -> str | None:
     few = f"fewer than {_FEWEST_PEOPLE} people, whom the model's file would describe"
-    for factor, levels in design.levels.items():
-        sizes = np.bincount(design.values[factor] + 1, taught, len(levels) + 1)[1:]
-        if sizes.min() < _FEWEST_PEOPLE * copies:
-            return f"Column {factor.column!r} has a category of {few}. Merge it with another."
+    kinds = {}
+    for factor in design.values:
+        values = design.filled(factor, constants)[taught]
+        if factor in design.levels:
+            if len(pd.unique(values)) < len(design.levels[factor]):  # its people all weigh 0
+                return f"Column {factor.column!r} has a category of {few}. Leave those people out."
+            kinds[factor] = values
+        # A number that most people share, as in a flag or an allele count, sets the rest apart.
+        elif (common := values == np.quantile(values, 0.5, method="nearest")).mean() >= 0.5:
+            kinds[factor] = common
+    for factors in dict.fromkeys([*zip(kinds), *design.formula.terms, design.formula.strata]):
+        own = {each: kinds[each] for each in factors if each in kinds}
+        cells = pd.DataFrame(dict(enumerate(own.values())))
+        if own and cells.value_counts().min() < _FEWEST_PEOPLE * copies:
+            names = quoted_few([each.column for each in own])
+            subject = f"Column {names} has" if len(own) == 1 else f"Columns {names} together have"
+            return f"{subject} a category of {few}. Merge it with another, or drop the term."
     if outcomes.event.sum() < _FEWEST_PEOPLE:
         return f"Column {outcomes.column!r} has an event in {few}. Fit it to more people."
     return None

@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dca_surv.errors import InputError
+from dca_surv.errors import InputError, warn
 from dca_surv.estimate.compiled import Floats, Integers
 from dca_surv.estimate.incidence import (
-    SLICES,
     Jumps,
     competing_by_slice,
     incidence,
@@ -21,7 +20,6 @@ from dca_surv.estimate.incidence import (
 from dca_surv.formula.design import Design, predictors
 from dca_surv.formula.learned import Learned
 from dca_surv.formula.parse import Factor, parse_formula
-from dca_surv.formula.transforms import SPLINE
 from dca_surv.models.hazards import Hazard, check_follow_up
 from dca_surv.models.model_file import Baseline, Coefficient, Stored, damaged, read_stored, text_of
 from dca_surv.models.recipes import warn_filled
@@ -32,6 +30,9 @@ from dca_surv.read.files import FilePath
 from dca_surv.read.table import Table
 from dca_surv.spec.values import whole_number
 from dca_surv.write.files import write_file
+
+# Fewer rows are more likely invented people than a cohort.
+_FEWEST_IN_A_COHORT, _MOST_UNUSUAL = 20, 0.25
 
 
 @dataclass(frozen=True)
@@ -82,16 +83,7 @@ class Model(Printable):
         self._constants = {}
         for factor in self._formula.factors:
             own = stored.factors.get(str(factor))
-            if (
-                own is None
-                or len(own.slopes) != len(factor.on)
-                or bool(own.knots) != (factor.expansion == SPLINE)
-                or own.knots != sorted(set(own.knots))
-                or (factor in self._formula.strata and not own.levels)
-                or not (
-                    own.fill in (None, *own.levels) if own.levels else type(own.fill) is not str
-                )
-            ):
+            if own is None or not own.suits(factor):
                 raise damaged(f"factors.{factor}")
             fill = own.levels.index(own.fill) if isinstance(own.fill, str) else own.fill
             self._levels |= {factor: own.levels} if own.levels else {}
@@ -106,10 +98,9 @@ class Model(Printable):
         for cause, coefficients in self._causes.items():
             for name in sorted({*coefficients} ^ {*self._names}):
                 raise damaged(f"{cause}.{name}")
-        for each in stored.baselines:
-            is_binary = stored.intercept is not None
-            if len(each.competing) != SLICES * self._competes or is_binary == bool(each.horizon):
-                raise damaged("baselines")
+        for name in sorted({*stored.factors} - {*map(str, self._formula.factors)}):
+            raise damaged(f"factors.{name}")
+        stored.check_baselines([self._levels[each] for each in self._formula.strata])
 
     def coefficients(self) -> pd.DataFrame:
         """A row for each `term`, and with competing events for each `cause`.
@@ -189,10 +180,22 @@ class Model(Printable):
             for factor in self._formula.strata:
                 fault, remedy = "has a stratum with no baseline", "Leave those people out."
                 design.refuse(place < 0, factor.column, fault, remedy)
-            if (place < 0).any():
-                raise damaged("baselines")
+            self._warn_of_unusual(design)
             warn_filled({name: column.missing for name, column in columns.items()})
         return ratio(linear), place
+
+    def _warn_of_unusual(self, design: Design) -> None:
+        for factor, values in design.values.items():
+            usual = self._stored.factors[str(factor)].usual
+            if usual and design.people >= _FEWEST_IN_A_COHORT:
+                share = float(np.mean((values < usual[0]) | (values > usual[1])))
+                if share > _MOST_UNUSUAL:
+                    warn(
+                        "Column {column!r} is far outside the model's training data for "
+                        "{share:.0%} of people. Check that its unit and coding are the same.",
+                        column=factor.column,
+                        share=share,
+                    )
 
 
 def risk_from(model: Model, data: Any, horizon: float | None) -> Floats:
@@ -200,7 +203,7 @@ def risk_from(model: Model, data: Any, horizon: float | None) -> Floats:
     if not baselines and horizon is not None:
         baselines = [each.at(horizon) for each in model._history]
     if not baselines:
-        held = ", ".join(f"{each:.12g}" for each in model.horizons)
+        held = ", ".join(repr(each).removesuffix(".0") for each in model.horizons)
         raise InputError(
             f"The model's file has a baseline only at {held}. "
             "Pass that as `horizon`, or fit it again with a list of horizons."
@@ -249,8 +252,8 @@ def with_coefficients(model: Model, change: Callable[[Coefficient, float], Coeff
         cause: {name: change(each, ranges[name]) for name, each in own.items()}
         for cause, own in model._causes.items()
     }
-    if stored.intercept:  # it follows from the rest
-        centred = sum(each.estimate * each.centre for each in update["event"].values())
-        estimate = float(np.log(stored.baselines[0].event)) - centred
-        update["intercept"] = Coefficient(estimate=estimate)
+    if stored.intercept:
+        update["intercept"] = Coefficient(
+            estimate=stored.model_copy(update=update).implied_intercept
+        )
     return Model(stored.model_copy(update=update), (), ranges, model._revealing)

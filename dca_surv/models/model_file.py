@@ -2,20 +2,25 @@
 
 import json
 import math
+import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from dca_surv.errors import InputError
+from dca_surv.estimate.incidence import SLICES
+from dca_surv.formula.parse import Factor
+from dca_surv.formula.transforms import BASES, CATEGORY, SPLINE, STRATA
 
 # A later format may add keys, but a file of this one must keep giving the same risks.
 FORMAT = 1
 _KEY = "dca_surv_model"
 _LARGEST_FILE = 20_000_000
-_ROUND_ALREADY = ("horizon", "level", "centre", "knots", "fill")
+_INTERCEPT_ROUNDING = 1e-3
+_ROUND_ALREADY = ("horizon", "level", "centre", "knots", "fill", "usual")
 _HEADING = """\
 # A risk model. To use it: dca_surv.predict_risk(this_file, data, horizon=...)
 # A person's ratio is exp(the sum over coefficients of estimate x (their value - centre)).
@@ -30,7 +35,10 @@ class _Part(BaseModel):
 
 
 class StoredFactor(_Part):
-    """`levels` for a category, and otherwise the fields of `formula.learned.Learned`."""
+    """`levels` for a category, and otherwise the fields of `formula.learned.Learned`.
+
+    `usual` is a range that held nearly everyone. It serves a warning, and changes no risk.
+    """
 
     levels: list[str] = []
     fill: float | str | None = None
@@ -38,6 +46,24 @@ class StoredFactor(_Part):
     sd: _Positive = 1.0
     knots: list[float] = []
     slopes: list[float] = []
+    usual: list[float] = []
+
+    def suits(self, factor: Factor) -> bool:
+        """Whether it has what `factor` needs, and nothing that would be ignored."""
+        given = self.model_dump(exclude_defaults=True).keys() - {"fill"}
+        is_plain = not (factor.expansion or factor.pointwise or factor.is_number)
+        if factor.expansion in (CATEGORY, STRATA) or (self.levels and is_plain):
+            distinct = len(set(self.levels)) == len(self.levels)
+            return given == {"levels"} and distinct and self.fill in (None, *self.levels)
+        learned = {"mean", "sd", "knots", "slopes"} if factor.expansion in BASES else set()
+        return (
+            given <= {"usual", *learned}
+            and not isinstance(self.fill, str)
+            and len(self.usual) in (0, 2)
+            and len(self.slopes) == len(factor.on)
+            and bool(self.knots) == (factor.expansion == SPLINE)
+            and self.knots == sorted(set(self.knots))
+        )
 
 
 class Coefficient(_Part):
@@ -70,37 +96,75 @@ class Stored(_Part):
     competing: dict[str, Coefficient] = {}
     baselines: Annotated[list[Baseline], Field(min_length=1)]
 
+    @property
+    def implied_intercept(self) -> float:
+        centred = sum(each.estimate * each.centre for each in self.event.values())
+        return math.log(self.baselines[0].event) - centred
+
+    def check_baselines(self, strata: Sequence[Sequence[str]]) -> None:
+        """`strata` holds the levels of each factor that splits the baseline."""
+        slices = SLICES * bool(self.competing or self.baselines[0].competing)
+        places = {(each.horizon, *each.stratum) for each in self.baselines}
+        for each in self.baselines:
+            if (
+                len(places) < len(self.baselines)
+                or len(each.competing) != slices
+                or len(each.stratum) != len(strata)
+                or any(label not in own for label, own in zip(each.stratum, strata, strict=True))
+                or bool(self.intercept) == bool(each.horizon)
+                or (self.intercept and (slices or strata or not each.event))
+            ):
+                raise damaged("baselines")
+        implied = self.implied_intercept if self.intercept else 0
+        if self.intercept and abs(self.intercept.estimate - implied) > _INTERCEPT_ROUNDING:
+            raise InputError(
+                f"Its intercept is {self.intercept.estimate:.5f}, but its baseline and "
+                f"coefficients give {implied:.5f}. Risks come from those, so change them together."
+            )
+
 
 def text_of(stored: Stored, digits: int | None, ranges: Mapping[str, float]) -> str:
     """`ranges` are those of the terms' values in the training data."""
-
-    def rounded(number: float, key: str, unit: float) -> float:
-        if not digits or not number or key in _ROUND_ALREADY:
-            return float(number)
-        # A mean year of birth, or coefficients that nearly cancel, need more digits to keep risks.
-        size = min(abs(number), unit) if key in ("mean", "estimate") else abs(number)
-        return round(number, digits - 1 - math.floor(math.log10(size)))
-
-    def value(item: Any, key: str = "", unit: float = math.inf) -> str:
-        if isinstance(item, dict):
-            unit = item.get("sd", 0.5 / (ranges.get(key) or 1))
-            return "{ " + ", ".join(f"{k} = {value(v, k, unit)}" for k, v in item.items()) + " }"
-        if isinstance(item, list):
-            return f"[{', '.join(value(each, key) for each in item)}]"
-        if isinstance(item, str):
-            return json.dumps(item, ensure_ascii=False).replace("\x7f", "\\u007f")
-        return repr(rounded(item, key, unit))
-
     parts = stored.model_dump(exclude_defaults=True)
-    tables = {name: parts.pop(name, {}) for name in ("factors", "event", "competing")}
-    baselines = parts.pop("baselines")
-    lines = [f"{_KEY} = {FORMAT}", *(f"{key} = {value(item, key)}" for key, item in parts.items())]
-    for name, table in tables.items():
-        if table or name == "factors":
-            lines += ["", f"[{name}]", *(f"{value(k)} = {value(v, k)}" for k, v in table.items())]
-    for baseline in baselines:
-        lines += ["", "[[baselines]]", *(f"{k} = {value(v, k)}" for k, v in baseline.items())]
+    if digits:
+        parts = _rounded(parts, digits, ranges)
+        if stored.intercept:  # so that a reader who uses it gets the risks of this file
+            parts["intercept"]["estimate"] = round(Stored(**parts).implied_intercept, digits + 3)
+    tables = [(f"[{name}]", parts.pop(name)) for name in ("event", "competing") if name in parts]
+    tables += [("[[baselines]]", each) for each in parts.pop("baselines")]
+    # Last, so that a file that is cut short lacks a factor. A cut baseline is still a number.
+    tables += [("[factors]", parts.pop("factors"))]
+    lines = [f"{_KEY} = {FORMAT}", *(f"{key} = {_toml(item)}" for key, item in parts.items())]
+    for heading, table in tables:
+        spelt = str if heading == "[[baselines]]" else _toml
+        lines += ["", heading, *(f"{spelt(key)} = {_toml(item)}" for key, item in table.items())]
     return _HEADING + "\n".join(lines) + "\n"
+
+
+def _rounded(
+    item: Any, digits: int, ranges: Mapping[str, float], key: str = "", unit: float = math.inf
+) -> Any:
+    if isinstance(item, dict):
+        unit = item["sd"] if type(item.get("sd")) is float else 0.5 / (ranges.get(key) or 1)
+        return {name: _rounded(each, digits, ranges, name, unit) for name, each in item.items()}
+    if isinstance(item, list):
+        return [_rounded(each, digits, ranges, key) for each in item]
+    if isinstance(item, str) or not item or key in _ROUND_ALREADY:
+        return item
+    # A mean year of birth, or coefficients that nearly cancel, need more digits to keep risks.
+    size = min(abs(item), unit) if key in ("mean", "estimate") else abs(item)
+    return round(item, digits - 1 - math.floor(math.log10(size)))
+
+
+def _toml(item: Any) -> str:
+    if isinstance(item, dict):
+        pairs = ", ".join(f"{key} = {_toml(each)}" for key, each in item.items())
+        return f"{{ {pairs} }}" if pairs else "{}"
+    if isinstance(item, list):
+        return f"[{', '.join(map(_toml, item))}]"
+    if isinstance(item, str):
+        return json.dumps(item, ensure_ascii=False).replace("\x7f", "\\u007f")
+    return repr(float(item))
 
 
 def read_stored(path: Path) -> Stored:
@@ -113,9 +177,12 @@ def read_stored(path: Path) -> Stored:
         raise InputError(
             f"Cannot read it: {error.strerror}. Pass a fitted model, or the path of one's file."
         ) from None
-    except (ValueError, RecursionError):
+    except (ValueError, RecursionError) as error:
+        # The rest of the parser's message may quote a file of people that was passed by mistake.
+        line = "".join(re.findall(r"\((at line \d+), column \d+\)$", str(error)))
         raise InputError(
-            "It is not a model's file, for it is not valid TOML in UTF-8. Save the model again."
+            f"It is not a model's file, for it is not valid TOML {line or 'in UTF-8'}. "
+            "Save the model again."
         ) from None
     if type(stated := written.pop(_KEY, None)) is not int:
         raise InputError("It is not a model's file. Pass one that `save` wrote.")

@@ -98,7 +98,11 @@ def test_the_file_holds_no_count_time_or_persons_value(cohort):
     numbers = np.array(numbers_in(tomllib.loads(text)), float)
     private = [*data.age, *data.prs, *data.time[data.event > 0], data.carrier.mean()]
     assert np.abs(numbers[:, None] - private).min() > 1e-9
-    assert {n for n in numbers if n.is_integer()} <= {0, 1, 2, 3, 10, *range(40, 72)}  # and centres
+    assert {n for n in numbers if n.is_integer()} <= {
+        *range(-4, 5),
+        10,
+        *range(25, 90),
+    }  # centres, ranges
     assert len(text) < 4000
 
 
@@ -135,6 +139,14 @@ def test_a_file_serves_its_horizons_and_the_model_itself_any(cohort, tmp_path):
         ('fill = "female"', 'fill = "other"', "factors.sex"),
         ("event = 0.05", "event = -0.05", "baselines"),
         ("[0.001, ", "[", "baselines"),
+        ("level = 0.95", "level = 0,95", "at line 4"),
+        ('["b"]', '["a"]', "baselines"),
+        ('["b"]', '["c"]', "baselines"),
+        ("fill = 1.2", "sd = 2.0", "factors.log"),
+        ("fill = 1.2", 'levels = ["a"]', "factors.log"),
+        ("fill = 1.2", "usual = [1.0]", "factors.log"),
+        ('"female", "male"]', '"female", "male", "male"]', "factors.sex"),
+        (" + strata(site)", "", "factors.strata"),
     ],
 )
 def test_a_damaged_file_is_refused(old, new, message, tmp_path):
