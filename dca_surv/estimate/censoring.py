@@ -181,8 +181,9 @@ class CensoringWeights:
         if self.fit is None:
             hazard = _Hazard(steps, weight, None).value
         else:
-            change = self.through_coefficients[0] @ (weight - self.sampling_weight)
-            linear = (self.fit.linear + change @ self.numbers).clip(-LARGEST_LINEAR, LARGEST_LINEAR)
+            extra = weight - self.sampling_weight
+            change = _chained(extra, self.through_coefficients[0], self.numbers)
+            linear = (self.fit.linear + change).clip(-LARGEST_LINEAR, LARGEST_LINEAR)
             model, ratio = cox.Cox(cox.RiskSets(steps.for_cox, weight), linear), np.exp(linear)
             hazard = (
                 np.bincount(steps.step[model.sets.events], model.jump, len(steps.stratum)) * 1.0
@@ -199,7 +200,7 @@ class CensoringWeights:
         by_row[steps.losses] += passed_on[steps.step_of_loss] * hazard.by_leaving
         if len(self.numbers):
             by_weight, log_inflation = self.through_coefficients
-            by_row += (log_inflation @ carried) @ by_weight
+            by_row += _chained(carried, log_inflation, by_weight)
         return by_known_weight * self.inflation + steps.unsorted(by_row)
 
     @cached_property
@@ -217,7 +218,13 @@ class CensoringWeights:
             total += self.ratio * steps.before(by_step)
         scores = self.fit.likelihood.scores(self.numbers)
         scores /= np.where(weight > 0, weight, np.inf)
-        return self.fit.covariance(self.numbers) @ scores, log_inflation
+        return np.einsum("ck,kr->cr", self.fit.covariance(self.numbers), scores), log_inflation
+
+
+def _chained(by_row: Floats, first: Floats, second: Floats) -> Floats:
+    """`(first @ by_row) @ second`, without the threads that BLAS starts for long vectors."""
+    result: Floats = np.einsum("c,cr->r", np.einsum("cr,r->c", first, by_row), second)
+    return result
 
 
 def _inverse_chance(cumulative_hazard: Floats) -> Floats:
