@@ -4,9 +4,10 @@ Numba's own `parallel=True` is not used: it kills forked children or aborts unde
 """
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
+from itertools import chain
 from threading import current_thread
 from typing import TypeVar
 
@@ -18,6 +19,7 @@ Result = TypeVar("Result")
 # Below this many rows, handing work to a thread costs more than it saves.
 _ROWS_WORTH_A_THREAD = 50_000
 _MOST_THREADS_BY_DEFAULT = 8
+_BATCH = 16
 _WORKER = "dca_surv"
 
 
@@ -50,6 +52,14 @@ def in_threads(
     if len(items) < 2 or rows < _ROWS_WORTH_A_THREAD or thread_count() == 1 or in_pool:
         return map(work, items)
     return _pool(thread_count()).map(work, items)
+
+
+def in_batches(
+    work: Callable[[Sequence[Item]], Iterable[Result]], items: Sequence[Item], rows: int
+) -> Iterator[Result]:
+    """As `in_threads`, for items too quick to be worth a thread each: `work` takes several."""
+    batches = [items[start : start + _BATCH] for start in range(0, len(items), _BATCH)]
+    return chain.from_iterable(in_threads(work, batches, rows))
 
 
 def read_ahead(items: Iterator[Item], meanwhile: Callable[[], object]) -> Iterator[Item]:

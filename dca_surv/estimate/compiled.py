@@ -12,6 +12,9 @@ Integers: TypeAlias = NDArray[np.integer[Any]]
 Flags: TypeAlias = NDArray[np.bool_]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+# A loop that indexes a table is not vectorised, so the indexes come first, this many at a time.
+BLOCK = 256
+
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 

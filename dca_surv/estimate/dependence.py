@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dca_surv.estimate.binned import CENSORED
-from dca_surv.estimate.compiled import Flags, Floats, Integers, kernel, read_only
+from dca_surv.estimate.compiled import BLOCK, Flags, Floats, Integers, kernel, read_only
 from dca_surv.estimate.intervals import critical_value
 
 _CELLS, _PERIODS = 72, 32
@@ -42,10 +42,9 @@ def _tabulate(
     horizon: float,
     table: Floats,
 ) -> None:
-    # Places are found a block at a time, since that loop on its own is vectorised.
-    places, per_time = np.empty(1024, np.uint32), _PERIODS / horizon * (1 + 1e-15)
-    for start in range(0, len(time), len(places)):
-        size = min(len(places), len(time) - start)
+    places, per_time = np.empty(BLOCK, np.uint32), _PERIODS / horizon * (1 + 1e-15)
+    for start in range(0, len(time), BLOCK):
+        size = min(BLOCK, len(time) - start)
         for index in range(size):
             row = np.uint64(start + index)
             cell = max(int(bits[row] >> _SHIFT) - _LOWEST, 0)

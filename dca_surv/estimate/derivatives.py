@@ -5,33 +5,32 @@ sums follow from the sums one slot later, and no person's own derivative is ever
 """
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from dca_surv.estimate.binned import EVENT
+from dca_surv.estimate.binned import COMPETING, EVENT
 from dca_surv.estimate.compiled import Floats, Integers, kernel, part
 from dca_surv.estimate.horizon import (
-    AT_THRESHOLD,
+    BOTH,
     COUNT,
-    DERIVATIVE,
     EVENT_FREE,
+    FIRST,
     FOLLOWED,
     RISK,
+    SECOND,
     SQUARE,
-    SURVIVAL,
     SURVIVES,
     WEIGHT,
+    ByFate,
+    Step,
     admit,
     at_or_above,
     new_workspace,
     step_back,
     take_slot,
-    unresolved,
+    taken,
 )
 from dca_surv.estimate.tally import Tally
-
-_FIRST, _SECOND, _PRODUCT = range(3)
 
 
 @dataclass(frozen=True)
@@ -57,15 +56,17 @@ class Overlap:
 
 def walk(tally: Tally, bins: Integers, other_bins: Integers | None = None) -> Floats:
     """The fields of `Overlap`, stacked, for everyone and then for each threshold."""
-    work, other_work, both_work = (new_workspace(tally.thresholds) for _ in range(3))
-    sums = np.zeros((3, tally.thresholds + 1))
-    both = None if other_bins is None else np.minimum(bins, other_bins)
+    work = new_workspace(tally.thresholds, 1 if other_bins is None else 3)
+    sums = np.zeros((3, work.shape[2]))
     amounts = tally.mass, tally.square, None if tally.weight is None else tally.count
-    _walk(tally.starts, bins, other_bins, both, *amounts, work, other_work, both_work, sums)
-    rows = [WEIGHT] * 3 if tally.weight is None else [WEIGHT, SQUARE, COUNT]
-    totals = at_or_above((work if both is None else both_work)[rows])
-    risk = np.where(unresolved(work) > 0, np.nan, work[RISK])
-    return np.vstack([totals, sums, risk, work[EVENT_FREE], at_or_above(work[FOLLOWED])])
+    _walk(tally.starts, bins, other_bins, *amounts, work, sums)
+    by_bin, first = at_or_above(work), work[FIRST]
+    totals = by_bin[-1, [WEIGHT] * 3 if tally.weight is None else [WEIGHT, SQUARE, COUNT]]
+    anyone, followed = by_bin[FIRST, WEIGHT] > 0, by_bin[FIRST, FOLLOWED]
+    # The outcome of positives who outlast all follow-up cannot be estimated.
+    risk = np.where(anyone & (followed == 0) & (first[EVENT_FREE] > 0), np.nan, first[RISK])
+    fields = np.concatenate([totals, sums, [risk, first[EVENT_FREE], followed]])
+    return fields[:, : tally.thresholds + 1]
 
 
 @kernel
@@ -73,51 +74,37 @@ def _walk(
     starts: Integers,
     bins: Integers,
     other_bins: Integers | None,
-    both_bins: Any,
     weight: Floats | None,
     square: Floats | None,
     count: Integers | None,
     work: Floats,
-    other_work: Floats,
-    both_work: Floats,
     sums: Floats,
 ) -> None:
+    both = FIRST if other_bins is None else BOTH
     for slot in range(len(starts) // 3):
-        if other_bins is None:
-            reach = admit(starts, slot, bins, weight, square, count, work)
-            step_back(work, reach)
-            if square is not None:
-                take_slot(work, SQUARE, reach)
-            _carry_sums(work, work, work, reach, sums)
-        else:
-            reach = max(
-                admit(starts, slot, bins, weight, None, None, work),
-                admit(starts, slot, other_bins, weight, None, None, other_work),
-            )
-            admit(starts, slot, both_bins, weight, square, count, both_work)
-            step_back(work, reach)
-            step_back(other_work, reach)
-            take_slot(both_work, WEIGHT, reach)
-            if square is not None:
-                take_slot(both_work, SQUARE, reach)
-            _carry_sums(work, other_work, both_work, reach, sums)
+        reach = admit(starts, slot, bins, other_bins, weight, square, count, work)
+        for table in range(both + 1):
+            take_slot(work, table, WEIGHT, reach)
+        if square is not None:
+            take_slot(work, both, SQUARE, reach)
+        for k in range(reach):
+            a = step_back(work, FIRST, k)
+            b = a if other_bins is None else step_back(work, SECOND, k)
+            _carry_sums(a, b, taken(work, both, WEIGHT if square is None else SQUARE, k), sums, k)
 
 
 @part
-def _carry_sums(a: Floats, b: Floats, both: Floats, reach: int, sums: Floats) -> None:
-    for k in range(reach):
-        first, second = a[SURVIVAL, k] * sums[_FIRST, k], b[SURVIVAL, k] * sums[_SECOND, k]
-        product = (
-            a[SURVIVAL, k] * b[SURVIVAL, k] * sums[_PRODUCT, k]
-            + first * b[DERIVATIVE + SURVIVES, k]
-            + second * a[DERIVATIVE + SURVIVES, k]
-        )
-        for fate in range(3):
-            square = both[AT_THRESHOLD + fate, k]
-            first += square * a[DERIVATIVE + fate, k]
-            second += square * b[DERIVATIVE + fate, k]
-            product += square * a[DERIVATIVE + fate, k] * b[DERIVATIVE + fate, k]
-        sums[_FIRST, k], sums[_SECOND, k], sums[_PRODUCT, k] = first, second, product
+def _carry_sums(a: Step, b: Step, squares: ByFate, sums: Floats, k: int) -> None:
+    (a_survival, by_a), (b_survival, by_b) = a, b
+    first, second = a_survival * sums[0, k], b_survival * sums[1, k]
+    product = (
+        a_survival * b_survival * sums[2, k] + first * by_b[SURVIVES] + second * by_a[SURVIVES]
+    )
+    for fate in range(3):
+        first += squares[fate] * by_a[fate]
+        second += squares[fate] * by_b[fate]
+        product += squares[fate] * by_a[fate] * by_b[fate]
+    sums[0, k], sums[1, k], sums[2, k] = first, second, product
 
 
 def add_pooled(
@@ -126,9 +113,10 @@ def add_pooled(
     """Add to each row's pool `multiplier` x its derivative, whose `terms` are as in `Stratum`."""
     size = tally.thresholds
     by_bin, derivatives = np.zeros((2, len(total), size + 1))
-    scale, shift = np.ones(size + 1), np.zeros(size + 1)
+    work = new_workspace(size)
+    scale, shift = np.ones(work.shape[2]), np.zeros(work.shape[2])
     rows = tally.starts, bins, tally.mass, multiplier, pool.astype(np.intp, copy=False)
-    _pool(*rows, new_workspace(size), scale, shift, by_bin, derivatives)
+    _pool(*rows, work, scale, shift, by_bin, derivatives)
     _add_terms(by_bin, derivatives, scale, shift, terms, total)
 
 
@@ -163,20 +151,21 @@ def _pool(
 ) -> None:
     # The steps so far amount to `scale * x + shift`. Each derivative is stored as the x that gives
     # it, so later steps change `scale` and `shift` and never the pools.
+    own = np.zeros((3, len(scale)))  # by fate; a survivor's comes through `shift`
     for slot in range(len(starts) // 3):
-        reach = admit(starts, slot, bins, weight, None, None, work)
-        step_back(work, reach)
+        reach = admit(starts, slot, bins, None, weight, None, None, work)
+        take_slot(work, FIRST, WEIGHT, reach)
         for fate in range(3):
             if fate == EVENT:  # the censored outlast this slot's step; its events do not
                 for k in range(reach):
-                    survival = work[SURVIVAL, k]
+                    survival, by_fate = step_back(work, FIRST, k)
                     scale[k] = survival * scale[k] if survival > 0 else 1.0
-                    shift[k] = survival * shift[k] + work[DERIVATIVE + SURVIVES, k]
+                    shift[k] = survival * shift[k] + by_fate[SURVIVES]
+                    own[EVENT, k], own[COMPETING, k] = by_fate[EVENT], by_fate[COMPETING]
             for row in range(starts[3 * slot + fate], starts[3 * slot + fate + 1]):
                 into, times = pool[row], multiplier[row]
                 if not times:
                     continue
                 by_bin[into, bins[row]] += times
                 for k in range(bins[row] + 1):
-                    own = 0.0 if fate == SURVIVES else work[DERIVATIVE + fate, k]
-                    derivatives[into, k] += times * (own - shift[k]) / scale[k]
+                    derivatives[into, k] += times * (own[fate, k] - shift[k]) / scale[k]

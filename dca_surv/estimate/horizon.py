@@ -6,24 +6,38 @@ costs the same however many thresholds they reach, and a slot touches only the t
 own events reach.
 """
 
+from typing import TypeAlias
+
 import numpy as np
 
 from dca_surv.estimate.binned import COMPETING, EVENT
 from dca_surv.estimate.compiled import Floats, Integers, part, total_from
 
-# The rows of a walk's workspace. Those named for an amount are three each, one for each fate; the
-# fates are the statuses, except that within a slot the censored are survivors.
+# A walk's workspace is [table, row, bin]. One model needs only the first table.
+FIRST, SECOND, BOTH = range(3)
+# The rows named for an amount are three each, one for each fate; the fates are the statuses, except
+# that within a slot the censored are survivors.
 SURVIVES = 0
-WEIGHT, SQUARE, COUNT = 0, 3, 6  # the table: sums by bin
+WEIGHT, SQUARE, COUNT = 0, 3, 6  # sums by bin
 RISK, EVENT_FREE = 7, 8  # from the current slot to the horizon
 FOLLOWED = 9  # by bin, the weight that reaches the horizon
-DERIVATIVE, SURVIVAL = 10, 13  # of the last step back
-AT_THRESHOLD = 14  # the table's current slot, summed over bins
+_TAKEN = 10  # this far below WEIGHT and SQUARE: the current slot's, summed over bins
+_ROWS = 16
+# Loops over thresholds are short, so they run over whole vectors and leave no slow remainder.
+_VECTOR = 8
+
+ByFate: TypeAlias = tuple[float, float, float]
+# The share who survive a step, and for each fate the derivative of the risk by a person's weight.
+Step: TypeAlias = tuple[float, ByFate]
 
 
-def new_workspace(thresholds: int) -> Floats:
-    work = np.zeros((17, thresholds + 1))
-    work[EVENT_FREE] = 1
+def new_workspace(thresholds: int, tables: int = 1) -> Floats:
+    """Each row starts on a vector's boundary, so it may end in bins that stay empty."""
+    size = tables * _ROWS * (thresholds // _VECTOR + 1) * _VECTOR
+    memory = np.zeros(size + _VECTOR)
+    start = -(memory.ctypes.data // memory.itemsize) % _VECTOR
+    work = memory[start : start + size].reshape(tables, _ROWS, -1)
+    work[:, EVENT_FREE] = 1
     return work
 
 
@@ -37,73 +51,82 @@ def admit(
     starts: Integers,
     slot: int,
     bins: Integers,
+    other_bins: Integers | None,
     weight: Floats | None,
     square: Floats | None,
     count: Integers | None,
     work: Floats,
 ) -> int:
-    """Add a slot's people to the table. Return one more than the highest bin with an event.
+    """Add a slot's people to the tables. Return their reach: no event is in that bin or higher.
 
     Without `weight` each row weighs 1. In an unweighted cohort, weights serve for all amounts.
+    With `other_bins`, only the table of those positive under both has squares and counts.
     """
     reach = 0
     for fate in range(3):
         highest = -1
         for row in range(starts[3 * slot + fate], starts[3 * slot + fate + 1]):
-            bin_ = bins[row]
-            work[WEIGHT + fate, bin_] += 1.0 if weight is None else weight[row]
-            if square is not None:
-                work[SQUARE + fate, bin_] += square[row]
-            if count is not None:
-                work[COUNT, bin_] += count[row]
+            table, bin_, own = FIRST, bins[row], 1.0 if weight is None else weight[row]
             highest = max(highest, int(bin_))
+            if other_bins is not None:
+                other = other_bins[row]
+                highest = max(highest, int(other))
+                work[FIRST, WEIGHT + fate, bin_] += own
+                work[SECOND, WEIGHT + fate, other] += own
+                table, bin_ = BOTH, min(bin_, other)
+            work[table, WEIGHT + fate, bin_] += own
+            if square is not None:
+                work[table, SQUARE + fate, bin_] += square[row]
+            if count is not None:
+                work[table, COUNT, bin_] += count[row]
         if fate != SURVIVES:
             reach = max(reach, highest + 1)
     if slot == 0:
-        for bin_ in range(work.shape[1]):
-            work[FOLLOWED, bin_] = work[WEIGHT + SURVIVES, bin_]
-    return reach
+        for k in range(work.shape[2]):
+            work[FIRST, FOLLOWED, k] = work[FIRST, WEIGHT + SURVIVES, k]
+    return (reach + _VECTOR - 1) // _VECTOR * _VECTOR
 
 
 @part
-def take_slot(work: Floats, amount: int, reach: int) -> None:
+def take_slot(work: Floats, table: int, amount: int, reach: int) -> None:
     """Sum an amount at each threshold below `reach`. The slot's events then become survivors."""
-    survivors, events, competing = total_from(work, amount + SURVIVES, reach), 0.0, 0.0
+    survivors, events, competing = total_from(work[table], amount + SURVIVES, reach), 0.0, 0.0
     for index in range(reach):
         k = np.uint64(reach - 1 - index)
-        survivors += work[amount + SURVIVES, k]
-        events += work[amount + EVENT, k]
-        competing += work[amount + COMPETING, k]
-        work[AT_THRESHOLD + SURVIVES, k] = survivors
-        work[AT_THRESHOLD + EVENT, k] = events
-        work[AT_THRESHOLD + COMPETING, k] = competing
-        work[amount + SURVIVES, k] += work[amount + EVENT, k] + work[amount + COMPETING, k]
-        work[amount + EVENT, k] = work[amount + COMPETING, k] = 0.0
+        survivors += work[table, amount + SURVIVES, k]
+        events += work[table, amount + EVENT, k]
+        competing += work[table, amount + COMPETING, k]
+        work[table, _TAKEN + amount + SURVIVES, k] = survivors
+        work[table, _TAKEN + amount + EVENT, k] = events
+        work[table, _TAKEN + amount + COMPETING, k] = competing
+    for bin_ in range(reach):  # on its own, this loop is vectorised
+        ended = work[table, amount + EVENT, bin_] + work[table, amount + COMPETING, bin_]
+        work[table, amount + SURVIVES, bin_] += ended
+        work[table, amount + EVENT, bin_] = work[table, amount + COMPETING, bin_] = 0.0
 
 
 @part
-def step_back(work: Floats, reach: int) -> None:
-    """Move the risk back over one event time, and note how it depends on each person's weight."""
-    take_slot(work, WEIGHT, reach)
-    for k in range(reach):
-        survivors, events = work[AT_THRESHOLD + SURVIVES, k], work[AT_THRESHOLD + EVENT, k]
-        at_risk = survivors + events + work[AT_THRESHOLD + COMPETING, k]
-        if at_risk == 0:  # nobody yet: a step that changes nothing
-            at_risk = survivors = 1.0
-        hazard = events / at_risk
-        survival = survivors / at_risk
-        later_risk = work[RISK, k]
-        risk = hazard + survival * later_risk
-        work[RISK, k] = risk
-        work[EVENT_FREE, k] *= survival
-        work[SURVIVAL, k] = survival
-        per_person = 1 / at_risk
-        work[DERIVATIVE + SURVIVES, k] = (later_risk - risk) * per_person
-        work[DERIVATIVE + EVENT, k] = (1 - risk) * per_person
-        work[DERIVATIVE + COMPETING, k] = -risk * per_person
+def taken(work: Floats, table: int, amount: int, k: int) -> ByFate:
+    """What `take_slot` last found at a threshold, by fate."""
+    return (
+        work[table, _TAKEN + amount + SURVIVES, k],
+        work[table, _TAKEN + amount + EVENT, k],
+        work[table, _TAKEN + amount + COMPETING, k],
+    )
 
 
-def unresolved(work: Floats) -> Floats:
-    """The share of the positives whose outcome cannot be estimated: they outlast all follow-up."""
-    anyone = at_or_above(work[WEIGHT]) > 0
-    return work[EVENT_FREE] * (anyone & (at_or_above(work[FOLLOWED]) == 0))
+@part
+def step_back(work: Floats, table: int, k: int) -> Step:
+    """Move the risk at a threshold back over the event time whose weights were just taken."""
+    survivors, events, competing = taken(work, table, WEIGHT, k)
+    at_risk = survivors + events + competing
+    if at_risk == 0:  # nobody yet: a step that changes nothing
+        at_risk = survivors = 1.0
+    hazard = events / at_risk
+    survival = survivors / at_risk
+    later_risk = work[table, RISK, k]
+    risk = hazard + survival * later_risk
+    work[table, RISK, k] = risk
+    work[table, EVENT_FREE, k] *= survival
+    each = 1 / at_risk
+    return survival, ((later_risk - risk) * each, (1 - risk) * each, -risk * each)

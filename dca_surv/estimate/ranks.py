@@ -3,12 +3,13 @@
 Risks are ranked among thresholds, and times among event times, in the same way.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from dca_surv.estimate.compiled import Floats, Integers, kernel, read_only
+from dca_surv.estimate.compiled import BLOCK, Floats, Integers, kernel, part, read_only
 
 _CELLS_PER_EDGE = 4
 _SPARE_CELLS = 2048
@@ -33,23 +34,34 @@ def _look_up(
     last_cell = float(len(edges_before_cell) - 2)
     for edge in edges[:-1]:
         edges_before_cell[np.uint32(min(edge * scale, last_cell)) + 1] += 1
+    crowded = False
     for later in range(1, len(edges_before_cell)):
+        crowded |= edges_before_cell[later] > 1
         edges_before_cell[later] += edges_before_cell[later - 1]
-    for row in range(len(values)):
-        value = values[row]
-        cell = np.uint32(min(value * scale, last_cell))
-        count = edges_before_cell[cell]
-        # Most cells hold one edge at most, and adding the comparison avoids a branch.
-        count = np.uint32(count + (edges[count] <= value))
-        if edges[count] <= value:
-            beyond = edges_before_cell[cell + 1]
-            while count < beyond:
-                middle = np.uint32((np.int64(count) + beyond) >> 1)
-                if edges[middle] <= value:
-                    count = np.uint32(middle + 1)
-                else:
-                    beyond = middle
-        reached[row] = count
+    cells = np.empty(BLOCK, np.uint32)
+    for start in range(0, len(values), BLOCK):
+        block, counts = values[start : start + BLOCK], reached[start : start + BLOCK]
+        for row in range(len(block)):
+            cells[row] = np.int32(min(block[row] * scale, last_cell))
+        for row in range(len(block)):
+            value, cell = block[row], cells[row]
+            count = edges_before_cell[cell]
+            # Most cells hold one edge at most, and adding the comparison avoids a branch.
+            count = np.uint32(count + (edges[count] <= value))
+            if crowded and edges[count] <= value:
+                count = _bisect(edges, value, count, edges_before_cell[cell + 1])
+            counts[row] = count
+
+
+@part
+def _bisect(edges: Floats, value: float, count: np.uint32, beyond: np.uint32) -> np.uint32:
+    while count < beyond:
+        middle = np.uint32((np.int64(count) + beyond) >> 1)
+        if edges[middle] <= value:
+            count = np.uint32(middle + 1)
+        else:
+            beyond = middle
+    return count
 
 
 def small_whole(values: NDArray[Any]) -> Integers | None:
@@ -94,8 +106,15 @@ def _codes_to_places(codes: Integers, counters_each: np.uint32, counters: Intege
 
 def moved(values: NDArray[Any], places: Integers) -> NDArray[Any]:
     """`values`, each at its place."""
-    result = np.empty(len(values), values.dtype)
-    _move(read_only(values, values.dtype.type), places, result)
+    result: NDArray[Any] = moved_together([values], places)[0]
+    return result
+
+
+def moved_together(columns: Sequence[NDArray[Any]], places: Integers) -> NDArray[Any]:
+    """A few columns, moved into one array, which is far cheaper to allocate than one for each."""
+    result = np.empty((len(columns), len(places)), np.result_type(*columns))
+    for values, into in zip(columns, result, strict=True):
+        _move(read_only(values, values.dtype.type), places, into)
     return result
 
 

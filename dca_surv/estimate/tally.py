@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 
 from dca_surv.estimate.binned import CENSORED, COMPETING, EVENT, Binned, merged
 from dca_surv.estimate.compiled import Floats, Integers, kernel, read_only
-from dca_surv.estimate.ranks import count_reached, distinct, moved, sort_by_code
+from dca_surv.estimate.ranks import count_reached, distinct, moved, moved_together, sort_by_code
+from dca_surv.threads import in_batches
 
 FOLLOWED, LOST = 0, 3  # the two outcomes of people with no event
 
@@ -104,15 +105,14 @@ def tally(people: Binned, horizon: float, thresholds: int) -> Tally:
             read_only(people.time), read_only(people.status, np.int8), horizon
         )
     places, starts = sort_by_code(codes, 3 * slots)
-    needed = replace(people, time=None, group=None, status=np.empty(0, np.int8))
+    needed = replace(people, time=None, group=None, bins=(), status=np.empty(0, np.int8))
     ordered = needed.map(lambda column: moved(column, places))
+    bins = tuple(in_batches(lambda some: moved_together(some, places), people.bins, len(places)))
     count = ordered.count
     if count is None and people.weight is not None:
         count = np.ones(len(people), np.uint16)
     amounts, own_rows = (ordered.weight, ordered.squares(), count), people.count is None
-    return Tally(
-        starts, ordered.bins, *amounts, ordered.harms, thresholds, places if own_rows else None
-    )
+    return Tally(starts, bins, *amounts, ordered.harms, thresholds, places if own_rows else None)
 
 
 def _outcome_codes(time: Floats, status: Integers, horizon: float) -> tuple[Integers, int]:
