@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,12 @@ from dca_surv.estimate.binned import Binned, concatenated, extended, merged
 from dca_surv.estimate.compiled import Floats, Integers
 from dca_surv.estimate.dependence import ranked_predictors
 from dca_surv.estimate.ranks import distinct
-from dca_surv.people.censoring import check_table, checked_columns
+from dca_surv.people.censoring import (
+    check_table,
+    checked_columns,
+    dependent_groups,
+    group_tables,
+)
 from dca_surv.people.gate import People, Totals, check_people, read_people, refuse_unusable
 from dca_surv.people.groups import Groups
 from dca_surv.people.precision import cuts_reached
@@ -28,6 +34,7 @@ from dca_surv.threads import in_threads, read_ahead
 _MOST_COLUMNS_WORTH_MERGING = 6
 _MOST_DAYS = 20_000
 _PARTITIONS_PER_TASK = 8
+_MOST_GROUP_TABLES = 500  # of 38 kB each, or twice that with weights
 
 
 @dataclass(frozen=True)
@@ -39,6 +46,7 @@ class Digest:
         profiles: A row for each risk column, with the fields of `Profile`.
         spans: Only who was followed for how long, which unlike `binned` goes past the horizon.
         checks: The default check's table for each of `checked_columns`.
+        group_checks: The same for each row of `groups`; None if they would be too many to keep.
         people: Everyone, where the design needs more of them than their bins.
     """
 
@@ -48,6 +56,7 @@ class Digest:
     profiles: Floats = field(default_factory=lambda: np.zeros(0))
     spans: Binned = field(default_factory=lambda: Binned(np.empty(0, np.int8)))
     checks: Floats = field(default_factory=lambda: np.zeros(0))
+    group_checks: Floats | None = None
     people: People | None = None
     fault: RowError | None = None
 
@@ -70,9 +79,19 @@ def read_digest(table: Table, data: Any, settings: Settings) -> Digest:
     if whole.fault:
         raise whole.fault
     refuse_unusable(whole.totals, settings)
-    if not ranked_predictors(whole.checks):
+    if not (ranked_predictors(whole.checks) or _may_depend_within_groups(whole)):
         return whole
-    return replace(whole, people=read_people(data, settings))
+    return replace(whole, group_checks=None, people=read_people(data, settings))
+
+
+def _may_depend_within_groups(whole: Digest) -> bool:
+    if whole.binned.group is None or not len(whole.checks):
+        return False
+    stored = np.arange(len(whole.groups[0]))
+    counts = np.bincount(whole.binned.group, whole.binned.count, len(stored))
+    codes = Groups(stored, whole.groups).labels(counts).codes
+    sizes, tables = np.bincount(codes + 1, counts)[1:].tolist(), whole.group_checks
+    return tables is None or bool(dependent_groups(sizes, lambda g: tables[codes == g].sum(0)))
 
 
 def _digest(batch: Columns, settings: Settings) -> Digest:
@@ -92,6 +111,9 @@ def _digest(batch: Columns, settings: Settings) -> Digest:
     group, values = (None, ()) if people.groups is None else vars(people.groups).values()
     binned = Binned(people.status, people.time, group, bins, people.weight, harms=people.harms)
     spans = replace(spans_of(people), group=None if people.time is None else group)
+    group_checks, count = None, len(people.groups.values[0]) if people.groups else 0
+    if group is not None and checked and count * len(checked) <= _MOST_GROUP_TABLES:
+        group_checks = group_tables(people, group, count, settings)
     return Digest(
         people.totals,
         binned,
@@ -99,6 +121,7 @@ def _digest(batch: Columns, settings: Settings) -> Digest:
         np.array(profiles),
         spans,
         np.array([checks[c] for c in checked]),
+        group_checks,
     )
 
 
@@ -159,7 +182,12 @@ def _joined(parts: Sequence[Digest], join: Callable[[Sequence[Binned]], Binned])
 
     binned, spans = joined([p.binned for p in parts]), joined([p.spans for p in parts])
     profiles, checks = (np.sum([getattr(p, n) for p in parts], 0) for n in ("profiles", "checks"))
-    return Digest(totals, binned, values, profiles, spans, checks)
+    group_checks, tables = None, [p.group_checks for p in parts if p.group_checks is not None]
+    if values and len(tables) == len(parts) and len(values[0]) * len(checks) <= _MOST_GROUP_TABLES:
+        group_checks = np.zeros((len(values[0]), *checks.shape))
+        for code, each in zip(np.concatenate(codes), chain(*tables), strict=True):
+            group_checks[code] += each
+    return Digest(totals, binned, values, profiles, spans, checks, group_checks)
 
 
 def _compact(part: Digest, settings: Settings) -> Digest:

@@ -40,6 +40,7 @@ class Release:
         unit: What counts are rounded to; None if the release is exact.
         left_out: The factors of which some groups are not shown.
         unsaved: The models whose files are not given.
+        weighted_factors: Those whose groups are weighted for censoring.
     """
 
     settings: Settings
@@ -52,6 +53,7 @@ class Release:
     left_out: tuple[str, ...]
     unsaved: tuple[str, ...]
     censoring: Censoring
+    weighted_factors: tuple[str, ...]
     within_folds: bool
     replicates: int | None
     bootstrap_seed: int | None
@@ -100,6 +102,7 @@ def release(results: Results, report: ReportSettings) -> Release:
         tuple(left_out),
         tuple(label for label in results.models if label not in models),
         _censoring(curve.censoring, grain),
+        tuple(factor for factor, each in factors.items() if each.curve.censoring.weighted),
         bool(calibration and calibration.within_folds),
         curve.replicates,
         curve.bootstrap_seed,

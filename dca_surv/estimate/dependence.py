@@ -57,14 +57,14 @@ def _tabulate(
                 table[1, places[index]] += own * own
 
 
-def ranked_predictors(tables: Sequence[Floats] | Floats) -> list[int]:
+def ranked_predictors(tables: Sequence[Floats] | Floats, groups: int = 1) -> list[int]:
     """The tables, from the one whose risk best predicts censoring; none, unless some risk does so
-    beyond chance (Bonferroni).
+    beyond chance (Bonferroni, also for the number of `groups` that are tested in this way).
 
     A table does not say whether a period's events came before its losses, as at yearly visits, or
     after. A wrong guess mimics dependence, so it must show both ways.
     """
-    needed = critical_value(1 - _SIGNIFICANCE / _TRENDS / (len(tables) or 1))
+    needed = critical_value(1 - _SIGNIFICANCE / _TRENDS / (len(tables) or 1) / groups)
     scores, found = [], False
     for table in tables:
         z = _scores(table[0], table[-1], 0.0)

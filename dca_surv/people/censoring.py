@@ -1,15 +1,17 @@
 """The one decision on how to allow for censoring, which every analysis of the same risks shares."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 
 from dca_surv.errors import InputError, warn
-from dca_surv.estimate.compiled import Floats
+from dca_surv.estimate.compiled import Floats, Integers
 from dca_surv.estimate.dependence import follow_up_table, ranked_predictors
 from dca_surv.estimate.net_benefit import gap
+from dca_surv.estimate.ranks import moved, sort_by_code
 from dca_surv.formula.design import Design
 from dca_surv.formula.parse import parse_formula
 from dca_surv.people.design import Leaving
@@ -21,6 +23,7 @@ from dca_surv.spec.settings import Settings
 from dca_surv.threads import in_threads
 
 _MOST_MODELS_IN_THE_WEIGHTS = 5
+_FEWEST_IN_A_TESTED_GROUP = 100
 _QUANTILES_CHECKED = 0, 0.5, 0.9  # everyone, and the half and the tenth at highest risk
 _STANDARD_ERRORS_THAT_MATTER = 0.5
 _NEAREST_TO_CERTAIN = 1e-6
@@ -28,12 +31,13 @@ _LEAST_SPREAD = 1e-3  # any less is the rounding of the same risk
 _FARTHEST = 4, 2.5  # standard deviations, for the leading model and for what another adds
 # The share of people with under a 1% chance of being followed that is suspect, and that is refused.
 _UNLIKELY, _SUSPECT, _TOO_MANY = 0.01, 0.02, 0.1
+_TO_CHOOSE = "To choose, pass `censoring='independent'` or a formula of what it depends on."
 
 
 @dataclass(frozen=True)
 class Censoring:
-    """What was done about censoring. The figures are for everyone at the last horizon, in the
-    first imputed copy, and are NaN unless `weighted`.
+    """What was done about censoring. The figures are for everyone, or for `group`, at the last
+    horizon, in the first imputed copy, and are NaN unless `weighted`.
 
     Attributes:
         weighted: Whether people are weighted for censoring. If not, it is taken as independent.
@@ -41,6 +45,8 @@ class Censoring:
         formula: What they depend on, if that was stated.
         plain_risk, weighted_risk: The overall risk without and with them.
         lowest_weight, highest_weight: Their range, among people whose outcome is known.
+        group: If the check found the need only within groups of `by`, the one of those whose risk
+            moved most. Every group is weighted.
     """
 
     weighted: bool = False
@@ -50,15 +56,19 @@ class Censoring:
     weighted_risk: float = math.nan
     lowest_weight: float = math.nan
     highest_weight: float = math.nan
+    group: Hashable = None
 
     @property
     def note(self) -> str:
         """For a printout; empty if there is nothing to say."""
-        cause = "which depends on the risks" if self.switched else f"by {self.formula}"
+        cause = ", which depends on the risks" if self.switched else f" by {self.formula}"
+        weights = f"(weights {figures(self.lowest_weight)} to {figures(self.highest_weight)})"
+        whose = f"{weights}.\nThe overall risk"
+        if self.group is not None:
+            whose = f"within groups.\nIn group {self.group} {weights} the risk"
         return self.weighted * (
-            f"Weighted for censoring{', ' if self.switched else ' '}{cause} (weights "
-            f"{figures(self.lowest_weight)} to {figures(self.highest_weight)}).\nThe overall risk "
-            f"is {share(self.weighted_risk)}, and would be {share(self.plain_risk)} without that."
+            f"Weighted for censoring{cause} {whose} is {share(self.weighted_risk)}, and would be "
+            f"{share(self.plain_risk)} without that."
         )
 
 
@@ -69,51 +79,127 @@ def checked_columns(settings: Settings) -> range:
     return range(len(settings.risk_columns))[-len(settings.risks) :]
 
 
-def check_table(people: People, column: int, settings: Settings) -> Floats:
+def check_table(
+    people: People, column: int, settings: Settings, who: Integers | slice = slice(None)
+) -> Floats:
     assert people.time is not None
-    outcome = people.time, people.status, people.weight, settings.horizons[-1]
-    return follow_up_table(people.risks[column], *outcome)
+    weight = None if people.weight is None else people.weight[who]
+    outcome = people.time[who], people.status[who], weight, settings.horizons[-1]
+    return follow_up_table(people.risks[column][who], *outcome)
+
+
+def group_tables(people: People, codes: Integers, groups: int, settings: Settings) -> Floats:
+    """Every `check_table` as [group, model, ...]. One sort is quicker than picking each group."""
+    assert people.time is not None
+    places, starts = sort_by_code(codes.astype(np.uint32), groups)
+    time, status = moved(people.time, places), moved(people.status, places)
+    weight = None if people.weight is None else moved(people.weight, places)
+
+    def of_model(column: int) -> list[Floats]:
+        risks = (moved(people.risks[column], places),)
+        ordered = replace(people, risks=risks, time=time, status=status, weight=weight)
+        return [check_table(ordered, 0, settings, slice(*each)) for each in pairwise(starts)]
+
+    tables = in_threads(of_model, checked_columns(settings), len(people))
+    return np.array(list(tables)).swapaxes(0, 1)
+
+
+def dependent_groups(
+    sizes: Sequence[int], tables: Callable[[int], Sequence[Floats] | Floats]
+) -> dict[int, list[int]]:
+    """The groups in which some risk predicts censoring, each with its `ranked_predictors`."""
+    tested = [group for group, size in enumerate(sizes) if size >= _FEWEST_IN_A_TESTED_GROUP]
+    return {g: ranked for g in tested if (ranked := ranked_predictors(tables(g), len(tested)))}
 
 
 def with_censoring(people: People, settings: Settings) -> tuple[People, Censoring]:
     """The same people, weighted if a formula says so or if the default check finds the need."""
-    formula, columns = settings.censoring_formula, checked_columns(settings)
-    if formula is not None:
-        leaving = _by_formula(formula, people)
-    else:
-        one = _first_copy(people)
-        tables = list(in_threads(lambda each: check_table(one, each, settings), columns, len(one)))
-        if not (ranked := [columns[each] for each in ranked_predictors(tables)]):
-            return people, Censoring()
-        leaving = _by_risks(people, ranked[:_MOST_MODELS_IN_THE_WEIGHTS])
-    weighted, horizon = replace(people, leaving=leaving), settings.horizons[-1]
-    before, after = _first_copy(people), _first_copy(weighted)
-    estimate, population = before.at(horizon, settings).overall, after.at(horizon, settings)
+    if (formula := settings.censoring_formula) is not None:
+        weighted = replace(people, leaving=_by_formula(formula, people))
+        done, unlikely = _effect(_first_copy(people), _first_copy(weighted), settings)
+        _doubt(unlikely, formula)
+        return weighted, done
+    if not checked_columns(settings):
+        return people, Censoring()
+    return _overall(people, settings) or _within_groups(people, settings) or (people, Censoring())
+
+
+def _overall(people: People, settings: Settings) -> tuple[People, Censoring] | None:
+    one, columns = _first_copy(people), checked_columns(settings)
+    tables = list(in_threads(lambda each: check_table(one, each, settings), columns, len(one)))
+    if not (ranked := [columns[each] for each in ranked_predictors(tables)]):
+        return None
+    weighted = replace(people, leaving=_by_risks(people, ranked))
+    done, unlikely = _effect(one, _first_copy(weighted), settings, ranked[0])
+    if not done.weighted:
+        return None
+    warn(
+        "Censoring depends on the predicted risks, so people are weighted for it. The overall "
+        "risk is {weighted:.2%}, and would be {plain:.2%} without that. " + _TO_CHOOSE,
+        weighted=done.weighted_risk,
+        plain=done.plain_risk,
+    )
+    _doubt(unlikely, None)
+    return weighted, done
+
+
+def _within_groups(people: People, settings: Settings) -> tuple[People, Censoring] | None:
+    """Dependences can cancel between groups, and that of a small group is lost among everyone."""
+    if people.groups is None:
+        return None
+    labels, columns = people.groups.labels(), checked_columns(settings)
+    order = np.argsort(labels.codes.astype(np.int16), kind="stable")
+    rows = np.split(order, np.bincount(labels.codes).cumsum()[:-1])
+    rows = [who if people.copy is None else who[people.copy[who] == 0] for who in rows]
+    found = dependent_groups(
+        [*map(len, rows)], lambda g: [check_table(people, c, settings, rows[g]) for c in columns]
+    )
+    if not found:
+        return None
+    # Every group's best predictor comes before any group's second.
+    ranked = dict.fromkeys(columns[c] for each in zip(*found.values(), strict=True) for c in each)
+    weighted, effects = replace(people, leaving=_by_risks(people, list(ranked))), []
+    for group, (best, *_) in found.items():
+        after = weighted.take(rows[group])
+        before = replace(after, leaving=None)
+        effects.append(_effect(before, after, settings, columns[best], labels.levels[group]))
+    if not (matter := [done for done, _ in effects if done.weighted]):
+        return None
+    # A report repeats warnings, and may have to hide the group: so no name, and no risks.
+    warn(
+        "Censoring depends on the predicted risks within groups of {by}, so people are weighted "
+        "for it in each group. " + _TO_CHOOSE,
+        by=", ".join(map(repr, settings.by)),
+    )
+    _doubt(max(unlikely for _, unlikely in effects), None, "a group")
+    return weighted, max(matter, key=lambda done: abs(done.weighted_risk - done.plain_risk))
+
+
+def _effect(
+    before: People, after: People, settings: Settings, column: int = 0, group: Hashable = None
+) -> tuple[Censoring, float]:
+    """What weighting does to these people, and the share of them who could hardly be followed.
+    Without a formula it is turned down unless it matters, as judged by the risk in `column`."""
+    formula, horizon = settings.censoring_formula, settings.horizons[-1]
+    estimate = before.at(horizon, settings, group).overall
+    population = after.at(horizon, settings, group)
     weights = population.censoring
     plain_risk, known = float(estimate.value[0]), weights.inflation[weights.weight > 0]
     risk = float(weights.weight[population.case].sum() / (weights.weight.sum() or math.nan))
-    if formula is None:
-        moves = abs(risk - plain_risk) > _STANDARD_ERRORS_THAT_MATTER * estimate.se[0]
-        if not (moves or _moves_in_part(before, after, ranked[0], settings)):
-            return people, Censoring()
-        warn(
-            "Censoring depends on the predicted risks, so people are weighted for it. The overall "
-            "risk is {weighted:.2%}, and would be {plain:.2%} without that. To choose, "
-            "pass `censoring='independent'` or a formula of what it depends on.",
-            weighted=risk,
-            plain=plain_risk,
-        )
     unlikely = weights.inflation_if_followed > 1 / _UNLIKELY
     people_share = population.weight[unlikely].sum() / population.weight.sum()
-    _doubt(
-        float(max(people_share, weights.weight[unlikely].sum() / (weights.weight.sum() or 1))),
-        formula,
-    )
-    ends = (float(known.min()), float(known.max())) if len(known) else (math.nan, math.nan)
-    return weighted, Censoring(True, formula is None, formula, plain_risk, risk, *ends)
+    doubt = float(max(people_share, weights.weight[unlikely].sum() / (weights.weight.sum() or 1)))
+    if formula is None:
+        moves = abs(risk - plain_risk) > _STANDARD_ERRORS_THAT_MATTER * estimate.se[0]
+        if not (moves or _moves_in_part(before, after, column, settings, group)):
+            return Censoring(), doubt
+    low, high = (float(known.min()), float(known.max())) if len(known) else (math.nan, math.nan)
+    return Censoring(True, formula is None, formula, plain_risk, risk, low, high, group), doubt
 
 
-def _moves_in_part(plain: People, weighted: People, column: int, settings: Settings) -> bool:
+def _moves_in_part(
+    plain: People, weighted: People, column: int, settings: Settings, group: Hashable
+) -> bool:
     """Biases can cancel in the overall risk at the last horizon, and yet be there at an earlier
     one or among those at high risk. With several looks, a move must be a whole standard error."""
     risk, zeros = plain.risks[column], np.zeros(len(_QUANTILES_CHECKED))
@@ -121,7 +207,8 @@ def _moves_in_part(plain: People, weighted: People, column: int, settings: Setti
     for horizon in settings.horizons:
         # At a threshold of 0, net benefit is the share who are true positives.
         before, after = (
-            each.at(horizon, settings).curves(bins, {}, zeros, [0.0]) for each in (plain, weighted)
+            each.at(horizon, settings, group).curves(bins, {}, zeros, [0.0])
+            for each in (plain, weighted)
         )
         move = np.abs(gap(after.net_benefit[0], before.net_benefit[0]))
         if (move**2 > before.variance[0]).any():
@@ -129,10 +216,10 @@ def _moves_in_part(plain: People, weighted: People, column: int, settings: Setti
     return False
 
 
-def _doubt(unlikely: float, formula: str | None) -> None:
+def _doubt(unlikely: float, formula: str | None, whole: str = "the cohort") -> None:
     fault = (
         "People who had under a 1% chance of being followed to the horizon make up {share:.0%} of "
-        "the cohort, or of its weights for censoring, which are then unreliable. Pass an earlier "
+        f"{whole}, or of its weights for censoring, which are then unreliable. Pass an earlier "
         "horizon"
     )
     if formula is not None and unlikely > _TOO_MANY:
@@ -155,7 +242,7 @@ def _by_risks(people: People, columns: Sequence[int]) -> Leaving:
     extrapolated to, and get weights that swamp the rest.
     """
     numbers: list[Floats] = []
-    for column in columns:
+    for column in columns[:_MOST_MODELS_IN_THE_WEIGHTS]:
         risk = people.risks[column].astype(float).clip(_NEAREST_TO_CERTAIN, 1 - _NEAREST_TO_CERTAIN)
         own = np.log(-np.log1p(-risk))
         own -= own.mean()

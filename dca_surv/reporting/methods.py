@@ -68,7 +68,14 @@ class Methods:
                 f"{lead} with the {estimator} estimator {self._cite('censored')}{competing}, "
                 "assuming that censoring was independent of the outcome among them."
             )
-            if settings.censoring is None:
+            if factors := self.release.weighted_factors:
+                yield (
+                    "A check found that censoring depended on the predicted risks within groups of "
+                    f"{quoted(map(self.words.factor, factors))}, so in those subgroup results, but "
+                    "not in the overall ones, people were weighted by the inverse of their chance "
+                    "of remaining uncensored given the risks."
+                )
+            elif settings.censoring is None:
                 yield "A check found no dependence of censoring on the risks that would alter that."
             return
         model = f"as modelled by {done.formula}"

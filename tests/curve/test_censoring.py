@@ -223,3 +223,93 @@ def test_follow_up_of_eight_people():
     # Still followed: 7/8 at 1, then x 5/6, x 4/5 and x 3/4, which is 7/16 at 6.
     expected = [[0, 0.5, 4, 1, 0.25, 6], [0.5, 1, 4, 2, 0.5, 6]]
     assert_allclose(found.loc[:, "risk_from":"median_follow_up"].dropna(axis=1), expected)
+
+
+def two_arms(n=100_000):
+    """People at high risk leave sooner in one arm, and later in the other. `case` is the truth."""
+    rng = np.random.default_rng(0)
+    x, arm = rng.normal(size=n), rng.random(n) < 0.5
+    rate = 0.02 * np.exp(0.9 * x)
+    happens = rng.exponential(1 / rate)
+    leaves = np.where(((x > 0) == arm) & (rng.random(n) < 0.7), rng.uniform(0, 4, n), 12)
+    columns = {"time": np.minimum(happens, leaves), "event": 1 * (happens < leaves)}
+    columns |= {"risk": -np.expm1(-10 * rate), "old": -np.expm1(-8 * rate), "case": happens <= 10}
+    return pd.DataFrame(columns | {"arm": np.where(arm, "a", "b")})
+
+
+def within_groups(data, analysis=curve, **options):
+    with pytest.warns(dca.DataWarning, match="depends on the predicted risks within groups of"):
+        return analysis(data, **options)
+
+
+def calibrated(data, **options):
+    return dca.calibration(data, ["risk", "old"], "event", time="time", horizon=10, **options)
+
+
+def test_dependences_that_cancel_between_groups_are_removed():
+    data = two_arms()
+    assert not curve(data).censoring.weighted
+    true = column(curve(data.assign(event=data["case"], time=10), by="arm"), "risk")
+    found, plain = within_groups(data, by="arm"), curve(data, by="arm", censoring="independent")
+    before, after = (
+        abs(column(c, "risk") - true) / column(c, "risk", "se") for c in (plain, found)
+    )
+    assert before.min() > 5
+    assert after.max() < 2
+    done = found.censoring
+    risks = [c.counts().set_index("group")["observed_risk"][done.group] for c in (plain, found)]
+    assert_allclose([done.plain_risk, done.weighted_risk], risks)
+    assert f"within groups.\nIn group {done.group} " in done.note
+    assert within_groups(data, calibrated, by="arm").censoring == done
+
+
+def test_a_dependence_in_one_small_group_is_found():
+    data = pd.concat([cohort(200_000, 0).assign(arm="large"), two_arms(4000).query("arm == 'a'")])
+    assert not curve(data).censoring.weighted
+    assert within_groups(data, by="arm").censoring.group == "a"
+
+
+@pytest.mark.parametrize("small_groups", [0, 260])
+def test_the_verdict_within_groups_is_the_same_by_every_route(tmp_path, small_groups):
+    data = two_arms(9000).assign(w=lambda d: 1.0 + d.index % 2)
+    data.loc[: 3 * small_groups - 1, "arm"] = [f"c{row // 3}" for row in range(3 * small_groups)]
+    data.loc[::5, "arm"] = data["arm"].replace({"a": "A "})  # one group, however it is spelt
+    data = data.sort_values(["arm", "risk"], ignore_index=True)
+    for part in range(3):
+        data.iloc[3000 * part :][:3000].to_parquet(tmp_path / f"{part}.parquet", index=False)
+    expected = within_groups(data, by="arm", weights="w").to_frame()
+    for source in (tmp_path, dd.from_pandas(data, npartitions=11)):
+        assert_frame_equal(within_groups(source, by="arm", weights="w").to_frame(), expected)
+
+
+def test_imputed_copies_are_checked_within_groups_in_the_first():
+    data = two_arms(6000)
+    stacked = pd.concat([data.assign(copy=1), data.assign(copy=2)])
+    pooled = within_groups(stacked, by="arm", imputation="copy").censoring
+    assert pooled.note == within_groups(data, by="arm").censoring.note
+
+
+@pytest.mark.parametrize("groups", [2, 10, 50])
+def test_independent_censoring_keeps_every_digit_within_groups(groups):
+    for seed in range(3):
+        data = cohort(10_000, 0, seed).assign(arm=lambda d: d.index % groups)
+        frames = (curve(data, censoring=c, by="arm").to_frame() for c in (None, "independent"))
+        assert_frame_equal(*frames, check_exact=True)
+
+
+@pytest.mark.parametrize("min_count", [1, 5])
+def test_a_report_says_that_only_its_subgroups_are_weighted(tmp_path, min_count):
+    data = two_arms(6000)
+    data.to_csv(tmp_path / "cohort.csv", index=False)
+    (tmp_path / "study.toml").write_text(
+        'data = "cohort.csv"\nrisks = ["risk", "old"]\nevent = "event"\ntime = "time"\n'
+        f'horizon = 10\nby = "arm"\nfigures = []\nmin_count = {min_count}\n'
+    )
+    groups = {"subgroups": within_groups(data, by="arm"), "figures": [], "min_count": min_count}
+    by_hand = dca.report(curve(data), tmp_path / "report", **groups)
+    for page in (by_hand, within_groups(tmp_path / "study.toml", dca.run_study)):
+        text = page.read_text(encoding="utf-8")
+        assert (
+            "in those subgroup results, but not in the overall ones, people were weighted" in text
+        )
+        assert "found no dependence" not in text
