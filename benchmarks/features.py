@@ -3,7 +3,8 @@
     python benchmarks/features.py
 
 The cohorts are simulated with another seed, more censoring and competing deaths than the one in
-peers.py. Paths are Parquet files, and the command line is timed as a whole process.
+peers.py. Paths are Parquet files, and the command line is timed as a whole process. The second
+table times the options of a study file, without its figures.
 """
 
 import tempfile
@@ -11,6 +12,7 @@ import warnings
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import polars as pl
 from measure import MODELS, TEN_YEARS, cohort, command_line, header, row, seconds, shown
 
@@ -19,6 +21,28 @@ import dca_surv as dca
 SIZES = (2_000, 500_000)
 OUTCOME = TEN_YEARS | {"competing": 2}
 FINE_GRID = np.arange(1, 1001) / 2000
+FORMULA = "spline(age) + sex + sbp + smoker + prs"
+STUDY = """
+data = "cohort.parquet"
+event = "event"
+time = "time"
+horizon = 3650
+competing = 2
+risks = ["clinical", "polygenic"]
+at = [0.05, 0.1]
+figures = []
+"""
+STUDY_OPTIONS = {
+    "None": "",
+    "Rounded": "min_count = 5",
+    "Censoring by age + sex": 'censoring = "age + sex"',
+    "Families": 'cluster = "family"',
+    "50 subgroups": 'by = "centre"',
+    "50 subgroups, rounded": 'by = "centre"\nmin_count = 5',
+    "Own thresholds": 'threshold_column = "threshold"',
+    "A score": 'add_score = { risk = "clinical", score = "prs" }',
+    "A formula": f'cross_fit.models.fitted = "{FORMULA}"',
+}
 
 
 def people(size, **options):
@@ -26,7 +50,8 @@ def people(size, **options):
     rng = np.random.default_rng(7)
     centres = np.array([f"centre {number}" for number in range(50)], object)
     extra = {"weight": rng.lognormal(0, 0.5, size), "centre": centres[rng.integers(50, size=size)]}
-    return data[["time", "event", *MODELS]].assign(**extra)
+    extra |= {"family": rng.integers(2 * size, size=size)}
+    return data.assign(**extra, threshold=np.where(data["age"] < 50, 0.075, 0.1))
 
 
 def curve(data, **options):
@@ -35,10 +60,22 @@ def curve(data, **options):
     return result
 
 
+def compared(data):
+    return curve(data).compare(*MODELS)
+
+
+def calibration(data, **options):
+    return dca.calibration(data, MODELS, "event", **OUTCOME | options).to_frame()
+
+
+def fitted(function, *arguments, **options):
+    return lambda data: function(data, *arguments, event="event", **OUTCOME | options)
+
+
 def report(data):
     with tempfile.TemporaryDirectory() as folder:
-        calibration = dca.calibration(data, MODELS, "event", **OUTCOME)
-        dca.report(curve(data), folder, at=0.1, calibration=calibration)
+        checked = dca.calibration(data, MODELS, "event", **OUTCOME)
+        dca.report(curve(data), folder, at=0.1, calibration=checked)
 
 
 def features(size):
@@ -56,9 +93,30 @@ def features(size):
     yield "40% event rate", people(size, risk=0.5), curve, ""
     yield "40% event rate, times distinct", people(size, risk=0.5, whole_days=False), curve, ""
     compare = "--compare polygenic clinical"
-    yield "Comparison", data, lambda d: curve(d).compare(*MODELS).to_frame(), compare
+    yield "Comparison", data, lambda d: compared(d).to_frame(), compare
+    yield (
+        "Reclassification",
+        data,
+        lambda d: compared(d).reclassification([0.05, 0.1]).table(),
+        f"{compare} --cuts 0.05,0.1",
+    )
+    yield "Impact", data, lambda d: compared(d).impact(0.2), f"{compare} --risk-reduction 0.2"
+    yield "Follow-up", data, lambda d: curve(d).follow_up(), "--table follow_up"
+    yield (
+        "Censoring by age + sex",
+        data,
+        lambda d: curve(d, censoring="age+sex"),
+        "--censoring age+sex",
+    )
+    yield "Families", data, lambda d: curve(d, cluster="family"), "--cluster family"
+    copies = pd.concat([data.assign(copy=number) for number in range(1, 6)])
+    yield "5 imputed copies", copies, lambda d: curve(d, imputation="copy"), "--imputation copy"
+    own = "--threshold-column threshold"
+    yield "Own thresholds", data, lambda d: curve(d, threshold_column="threshold"), own
     yield "Consequences", data, lambda d: curve(d).consequences(), "--table consequences"
     yield "EVPI", data, lambda d: curve(d).evpi(), "--table evpi"
+    by_centre = "--by centre --table evpi"
+    yield "EVPI, 50 subgroups", data, lambda d: curve(d, by="centre").evpi(), by_centre
     yield "Bands", data, lambda d: curve(d).bands().to_frame(), "--bands"
     yield (
         "Bands, 50 subgroups",
@@ -80,15 +138,26 @@ def features(size):
         lambda d: curve(d, weights="weight").bootstrap(),
         weighted,
     )
-    yield "Calibration", data, lambda d: dca.calibration(d, MODELS, "event", **OUTCOME), None
+    yield "Calibration", data, calibration, ""
+    yield "Calibration, 50 subgroups", data, lambda d: calibration(d, by="centre"), "--by centre"
+    yield (
+        "Calibration, families",
+        data,
+        lambda d: calibration(d, cluster="family"),
+        "--cluster family",
+    )
+    yield "`add_score`", data, fitted(dca.add_score, risk="clinical", score="prs"), None
+    yield "`cross_fit`, 7 columns", data, fitted(dca.cross_fit, {"fitted": FORMULA}), None
+    yield "`fit_model`", data, fitted(dca.fit_model, FORMULA), None
     yield "Report, with calibration", data, report, None
 
 
-def times(data, call, flags, path):
-    def timed(work):
-        once = seconds(work)
-        return shown(seconds(work, 7 if once < 0.3 else 1))
+def timed(work):
+    once = seconds(work)
+    return shown(seconds(work, 7 if once < 0.3 else 1))
 
+
+def times(name, data, call, flags, path):
     library = timed(lambda: call(data))
     if isinstance(data, pl.DataFrame):
         return library, "", ""
@@ -96,14 +165,21 @@ def times(data, call, flags, path):
     common = (
         "--event event --time time --horizon 3650 --competing 2 --risk clinical --risk polygenic"
     )
+    command = "calibration" if name.startswith("Calibration") else "curve"
     from_path = timed(lambda: call(path))
     if flags is None:
         return library, from_path, ""
     return (
         library,
         from_path,
-        timed(lambda: command_line("curve", path, *f"{common} {flags}".split())),
+        timed(lambda: command_line(command, path, *f"{common} {flags}".split())),
     )
+
+
+def study_times(keys, data, file):
+    data.to_parquet(file)
+    (study := file.with_name("study.toml")).write_text(STUDY + keys)
+    return timed(lambda: dca.run_study(study)), timed(lambda: command_line("run", study))
 
 
 if __name__ == "__main__":
@@ -112,5 +188,9 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         file = Path(scratch) / "cohort.parquet"
         for at_each_size in zip(*map(features, SIZES), strict=True):
-            cells = [cell for _, *feature in at_each_size for cell in times(*feature, file)]
+            cells = [cell for feature in at_each_size for cell in times(*feature, file)]
             row(at_each_size[0][0], *cells)
+        header("Option", *(f"{way}, {n:,}" for n in SIZES for way in ("Library", "Command")))
+        cohorts = list(map(people, SIZES))
+        for option, keys in STUDY_OPTIONS.items():
+            row(option, *(cell for data in cohorts for cell in study_times(keys, data, file)))

@@ -9,7 +9,7 @@ import statistics
 import tempfile
 from pathlib import Path
 
-from measure import MODELS, TEN_YEARS, cohort, header, python, row, shown
+from measure import MODELS, PRINT_PEAK_MEGABYTES, TEN_YEARS, cohort, header, python, row, shown
 
 ROWS_PER_FILE = 1_000_000
 RUN = """
@@ -19,13 +19,12 @@ dca.decision_curve({{"risk": [0.5], "event": [1]}}, "risk", "event")  # imports 
 start = time.perf_counter()
 curve = dca.decision_curve({folder!r}, {models}, "event", **{options})
 curve.to_frame(), curve.compare(*{models}).to_frame()
-peak = next(line for line in open("/proc/self/status") if line.startswith("VmHWM"))
-print(time.perf_counter() - start, int(peak.split()[1]) * 1024 / 1e6)
+print(time.perf_counter() - start)
 """
 
 
 def run(folder):
-    code = RUN.format(folder=folder, models=MODELS, options=TEN_YEARS)
+    code = RUN.format(folder=folder, models=MODELS, options=TEN_YEARS) + PRINT_PEAK_MEGABYTES
     runs = [list(map(float, python(code).split())) for _ in range(3)]
     return [statistics.median(each) for each in zip(*runs, strict=True)]
 

@@ -5,6 +5,7 @@ import statistics
 import subprocess
 import sys
 import time
+import tracemalloc
 
 import numpy as np
 
@@ -14,6 +15,11 @@ PEOPLE = 500_000
 MODELS = ["clinical", "polygenic"]
 THRESHOLDS = [percent / 100 for percent in range(1, 100)]
 TEN_YEARS = {"time": "time", "horizon": 3650}
+# To end the code of a fresh process. Its ru_maxrss would count the parent's memory too.
+PRINT_PEAK_MEGABYTES = """
+peak = next(line for line in open("/proc/self/status") if line.startswith("VmHWM"))
+print(int(peak.split()[1]) * 1024 / 1e6)
+"""
 
 
 def cohort(people=PEOPLE, whole_days=True, **options):
@@ -31,6 +37,15 @@ def seconds(work, repeats=1):
         work()
         times.append(time.perf_counter() - start)
     return statistics.median(times[-repeats:])
+
+
+def peak_megabytes(work):
+    """What `work` allocates, beyond the data."""
+    tracemalloc.start()
+    work()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak / 1e6
 
 
 def python(code, **environment):

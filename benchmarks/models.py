@@ -4,12 +4,11 @@ python benchmarks/models.py [--people N] [--whole-days]
 """
 
 import argparse
-import tracemalloc
 from functools import partial
 
 import numpy as np
 from lifelines import CoxPHFitter
-from measure import seconds
+from measure import peak_megabytes, seconds
 from sksurv.linear_model import CoxPHSurvivalAnalysis
 from sksurv.util import Surv
 
@@ -26,14 +25,6 @@ def cohort(people, whole_days, seed=0):
     if whole_days:
         data["time"] = np.ceil(data["time"] * 365.25) / 365.25
     return data.assign(male=(data["sex"] == "male") * 1.0)
-
-
-def peak_megabytes(work):
-    tracemalloc.start()
-    work()
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    return peak / 1e6
 
 
 def predict(people, whole_days):

@@ -6,7 +6,6 @@ It takes about three minutes and 6 GB, and fails if dcurves gives other net bene
 """
 
 import tempfile
-import tracemalloc
 import warnings
 from functools import partial
 from pathlib import Path
@@ -20,6 +19,7 @@ from measure import (
     cohort,
     command_line,
     header,
+    peak_megabytes,
     python,
     row,
     seconds,
@@ -79,15 +79,6 @@ def designs(data):
     leaving = data.assign(time=data["time"].where(stays, leaves), event=data["event"] * stays)
     yield "Weighted by the default check", leaving, {}
     yield "Weighted by age + sex", leaving, {"censoring": "age + sex"}
-
-
-def peak_megabytes(work):
-    """Beyond the data."""
-    tracemalloc.start()
-    work()
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    return peak / 1e6
 
 
 def rtichoke(data):

@@ -15,7 +15,7 @@ import time
 from importlib.resources import files
 from pathlib import Path
 
-from measure import header, python, row, shown
+from measure import PRINT_PEAK_MEGABYTES, header, python, row, shown
 
 from dca_surv.biobank.simulate_extract import extract_files
 
@@ -23,10 +23,6 @@ COMPONENTS = [f"pc{number}" for number in range(1, 21)]
 BASE = ["age", "sex", "sbp", "smoking", *COMPONENTS]
 MODELS = {"base": [*BASE, "cholesterol"], "extended": [*BASE, "prs"]}
 TARGET, MOST_MEGABYTES = 20, 2000
-PEAK = """
-peak = next(line for line in open("/proc/self/status") if line.startswith("VmHWM"))
-print(int(peak.split()[1]) * 1024 / 1e6)
-"""
 OURS = """
 import sys
 from dca_surv.__main__ import start
@@ -123,7 +119,7 @@ def peer(folder):
 
 def measured(code):
     start = time.perf_counter()
-    peak = float(python(code + PEAK).split()[-1])
+    peak = float(python(code + PRINT_PEAK_MEGABYTES).split()[-1])
     return time.perf_counter() - start, peak
 
 
