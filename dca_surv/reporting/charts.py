@@ -72,6 +72,13 @@ def _chart(draw: Callable[[], Any], formats: tuple[str, ...], marked: bool) -> C
     return Chart(dict(zip(formats, files, strict=True)), narrow[0], (panels + others) * marked)
 
 
+def _middles_of_steps(smooth: pd.DataFrame) -> pd.DataFrame:
+    """Rounding turns a smooth curve into stairs. A line through their middles is nearer to it."""
+    level = smooth.filter(["model", "group", "horizon", "observed"])
+    steps = smooth.groupby(level.ne(level.shift()).any(axis=1).cumsum())
+    return steps.first().assign(**steps[["predicted", "ci_low", "ci_high"]].mean())
+
+
 def _drawings(words: Wording) -> Iterator[tuple[str, Callable[[], Any]]]:
     release, pairs = words.release, words.release.report.compare
     tables, level, at = release.tables, release.settings.level, release.at
@@ -97,6 +104,8 @@ def _drawings(words: Wording) -> Iterator[tuple[str, Callable[[], Any]]]:
     def calibration(prefix: str, factor: str | None = None) -> Callable[[], Any]:
         names = ("risk_groups", "risk_distribution", "smooth_calibration")
         frames = [worded(release.part(prefix + name, factor)) for name in names]
+        if release.unit and len(frames[-1]):
+            frames[-1] = _middles_of_steps(frames[-1])
         return partial(plot_calibration, *frames, thresholds=at, at=at)
 
     curve = worded(tables["curve"])

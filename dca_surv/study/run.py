@@ -119,6 +119,6 @@ def _people(study: Study) -> tuple[Columns, pd.DataFrame, People]:
 
 
 def _risk_groups(curve: DecisionCurve, min_count: int | None) -> int:
-    """Ten, or fewer where a typical group would have too few events to show."""
-    events = int(curve.counts()["events"].median())
+    """Ten, or fewer where the smaller groups would have too few events to show."""
+    events = int(curve.counts()["events"].quantile(0.25))
     return min(max(events // max(_EVENTS_PER_RISK_GROUP, 3 * (min_count or 1)), 2), 10)

@@ -11,6 +11,7 @@ import matplotlib
 import numpy as np
 from matplotlib import pyplot
 from matplotlib.figure import Figure
+from matplotlib.ticker import FixedLocator
 
 from dca_surv.present.plots.sheet import figure_of, file_layout
 
@@ -46,6 +47,8 @@ def render_each(
         try:
             # With a layout engine, every save would first draw the figure and lay it out again.
             if engine := figure.get_layout_engine():
+                for ax in figure.axes:  # a tick that came only after the layout would be cut off
+                    ax.xaxis.set_major_locator(FixedLocator(ax.get_xticks().tolist()))
                 engine.execute(figure)
                 figure.set_layout_engine(None)
             return [_saved(figure, format) for format in formats]
