@@ -108,7 +108,8 @@ def report(
             "of one of the curves."
         )
     overall, *groups = (Analysis(each, by_factor.get(each.settings.by)) for each in curves)
-    raised = [w for each in (cohort, curve, by_factor.get(())) if each for w in each.warnings]
+    given = filter(None, [cohort, *curves, *calibrations, own_thresholds])
+    raised = [warning for each in given for warning in each.warnings]
     flow = None if cohort is None else cohort.flow
     results = Results(
         overall, groups, own_thresholds, flow, warnings=raised + listed(warnings), inputs=sources

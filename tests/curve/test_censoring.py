@@ -313,3 +313,4 @@ def test_a_report_says_that_only_its_subgroups_are_weighted(tmp_path, min_count)
             "in those subgroup results, but not in the overall ones, people were weighted" in text
         )
         assert "found no dependence" not in text
+        assert "depends on the predicted risks within groups of" in text
