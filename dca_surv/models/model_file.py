@@ -171,8 +171,7 @@ def read_stored(path: Path) -> Stored:
     try:
         with path.open("rb") as file:
             content = file.read(_LARGEST_FILE)
-        encoding = "utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
-        written = tomllib.loads(content.decode(encoding)) if len(content) < _LARGEST_FILE else {}
+        written = tomllib.loads(content.decode("utf-8-sig")) if len(content) < _LARGEST_FILE else {}
     except OSError as error:
         raise InputError(
             f"Cannot read it: {error.strerror}. Pass a fitted model, or the path of one's file."
