@@ -32,14 +32,14 @@ def part(function: Function, **others: Any) -> Function:
     return cast(Function, numba.njit(**options, **others)(function))
 
 
-def _total_from(table: Floats, row: int, start: int) -> float:
+def _total(values: Floats) -> float:
     total = 0.0
-    for column in range(np.uint64(start), np.uint64(table.shape[1])):
-        total += table[row, column]
+    for index in range(len(values)):
+        total += values[index]
     return total
 
 
-total_from = part(_total_from, fastmath={"reassoc"})  # in any order, so that it is vectorised
+total_of = part(_total, fastmath={"reassoc"})  # in any order, so that it is vectorised
 
 
 def read_only(values: NDArray[Any], dtype: type = np.float64) -> NDArray[Any]:

@@ -19,6 +19,7 @@ from dca_surv.estimate.horizon import (
     RISK,
     SECOND,
     SQUARE,
+    SUMS,
     SURVIVES,
     WEIGHT,
     ByFate,
@@ -29,6 +30,7 @@ from dca_surv.estimate.horizon import (
     step_back,
     take_slot,
     taken,
+    with_known_shape,
 )
 from dca_surv.estimate.tally import Tally
 
@@ -56,17 +58,16 @@ class Overlap:
 
 def walk(tally: Tally, bins: Integers, other_bins: Integers | None = None) -> Floats:
     """The fields of `Overlap`, stacked, for everyone and then for each threshold."""
+    end = tally.thresholds + 1
     work = new_workspace(tally.thresholds, 1 if other_bins is None else 3)
-    sums = np.zeros((3, work.shape[2]))
     amounts = tally.mass, tally.square, None if tally.weight is None else tally.count
-    _walk(tally.starts, bins, other_bins, *amounts, work, sums)
-    by_bin, first = at_or_above(work), work[FIRST]
+    _walk(tally.starts, bins, other_bins, *amounts, work, end)
+    by_bin, first = at_or_above(work[:, : FOLLOWED + 1, :end]), work[FIRST, :, :end]
     totals = by_bin[-1, [WEIGHT] * 3 if tally.weight is None else [WEIGHT, SQUARE, COUNT]]
     anyone, followed = by_bin[FIRST, WEIGHT] > 0, by_bin[FIRST, FOLLOWED]
     # The outcome of positives who outlast all follow-up cannot be estimated.
     risk = np.where(anyone & (followed == 0) & (first[EVENT_FREE] > 0), np.nan, first[RISK])
-    fields = np.concatenate([totals, sums, [risk, first[EVENT_FREE], followed]])
-    return fields[:, : tally.thresholds + 1]
+    return np.concatenate([totals, first[SUMS:], [risk, first[EVENT_FREE], followed]])
 
 
 @kernel
@@ -78,33 +79,34 @@ def _walk(
     square: Floats | None,
     count: Integers | None,
     work: Floats,
-    sums: Floats,
+    end: int,
 ) -> None:
+    known = with_known_shape(work, bins)
     both = FIRST if other_bins is None else BOTH
     for slot in range(len(starts) // 3):
         reach = admit(starts, slot, bins, other_bins, weight, square, count, work)
         for table in range(both + 1):
-            take_slot(work, table, WEIGHT, reach)
+            take_slot(work, table, WEIGHT, reach, end)
         if square is not None:
-            take_slot(work, both, SQUARE, reach)
+            take_slot(work, both, SQUARE, reach, end)
         for k in range(reach):
-            a = step_back(work, FIRST, k)
-            b = a if other_bins is None else step_back(work, SECOND, k)
-            _carry_sums(a, b, taken(work, both, WEIGHT if square is None else SQUARE, k), sums, k)
+            a = step_back(known, FIRST, k)
+            b = a if other_bins is None else step_back(known, SECOND, k)
+            _carry_sums(a, b, taken(known, both, WEIGHT if square is None else SQUARE, k), known, k)
 
 
 @part
-def _carry_sums(a: Step, b: Step, squares: ByFate, sums: Floats, k: int) -> None:
+def _carry_sums(a: Step, b: Step, squares: ByFate, work: Floats, k: int) -> None:
     (a_survival, by_a), (b_survival, by_b) = a, b
-    first, second = a_survival * sums[0, k], b_survival * sums[1, k]
-    product = (
-        a_survival * b_survival * sums[2, k] + first * by_b[SURVIVES] + second * by_a[SURVIVES]
-    )
+    first, second = a_survival * work[FIRST, SUMS, k], b_survival * work[FIRST, SUMS + 1, k]
+    product = a_survival * b_survival * work[FIRST, SUMS + 2, k]
+    product = product + first * by_b[SURVIVES] + second * by_a[SURVIVES]
     for fate in range(3):
         first += squares[fate] * by_a[fate]
         second += squares[fate] * by_b[fate]
         product += squares[fate] * by_a[fate] * by_b[fate]
-    sums[0, k], sums[1, k], sums[2, k] = first, second, product
+    work[FIRST, SUMS, k], work[FIRST, SUMS + 1, k] = first, second
+    work[FIRST, SUMS + 2, k] = product
 
 
 def add_pooled(
@@ -154,7 +156,7 @@ def _pool(
     own = np.zeros((3, len(scale)))  # by fate; a survivor's comes through `shift`
     for slot in range(len(starts) // 3):
         reach = admit(starts, slot, bins, None, weight, None, None, work)
-        take_slot(work, FIRST, WEIGHT, reach)
+        take_slot(work, FIRST, WEIGHT, reach, by_bin.shape[1])
         for fate in range(3):
             if fate == EVENT:  # the censored outlast this slot's step; its events do not
                 for k in range(reach):

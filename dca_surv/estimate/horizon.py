@@ -9,9 +9,10 @@ own events reach.
 from typing import TypeAlias
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 
 from dca_surv.estimate.binned import COMPETING, EVENT
-from dca_surv.estimate.compiled import Floats, Integers, part, total_from
+from dca_surv.estimate.compiled import Floats, Integers, part, total_of
 
 # A walk's workspace is [table, row, bin]. One model needs only the first table.
 FIRST, SECOND, BOTH = range(3)
@@ -21,10 +22,12 @@ SURVIVES = 0
 WEIGHT, SQUARE, COUNT = 0, 3, 6  # sums by bin
 RISK, EVENT_FREE = 7, 8  # from the current slot to the horizon
 FOLLOWED = 9  # by bin, the weight that reaches the horizon
-_TAKEN = 10  # this far below WEIGHT and SQUARE: the current slot's, summed over bins
-_ROWS = 16
+_TAKEN = 10  # plus WEIGHT or SQUARE: the current slot's amount, summed over bins
+SUMS = 16  # three rows, for the sums of `derivatives`
+_ROWS = 19
 # Loops over thresholds are short, so they run over whole vectors and leave no slow remainder.
 _VECTOR = 8
+_SHORT_ROW = 256 + _VECTOR  # holds any one-byte bin; powers of two would collide in the cache
 
 ByFate: TypeAlias = tuple[float, float, float]
 # The share who survive a step, and for each fate the derivative of the risk by a person's weight.
@@ -32,13 +35,23 @@ Step: TypeAlias = tuple[float, ByFate]
 
 
 def new_workspace(thresholds: int, tables: int = 1) -> Floats:
-    """Each row starts on a vector's boundary, so it may end in bins that stay empty."""
-    size = tables * _ROWS * (thresholds // _VECTOR + 1) * _VECTOR
+    """Each row starts on a vector's boundary, and may end in bins that stay empty."""
+    length = max((thresholds // _VECTOR + 1) * _VECTOR, _SHORT_ROW)
+    size = tables * _ROWS * length
     memory = np.zeros(size + _VECTOR)
     start = -(memory.ctypes.data // memory.itemsize) % _VECTOR
     work = memory[start : start + size].reshape(tables, _ROWS, -1)
     work[:, EVENT_FREE] = 1
     return work
+
+
+@part
+def with_known_shape(work: Floats, bins: Integers) -> Floats:
+    """A view of the workspace for `step_back`. Where the type of `bins` fixes the rows' length, the
+    compiler drops its checks that they do not overlap, which take longer than the steps."""
+    length = _SHORT_ROW if np.iinfo(bins.dtype).bits == 8 else work.shape[2]
+    assert length == work.shape[2]
+    return as_strided(work, work.shape, (8 * length * _ROWS, 8 * length, 8))  # in bytes
 
 
 def at_or_above(by_bin: Floats) -> Floats:
@@ -88,9 +101,12 @@ def admit(
 
 
 @part
-def take_slot(work: Floats, table: int, amount: int, reach: int) -> None:
-    """Sum an amount at each threshold below `reach`. The slot's events then become survivors."""
-    survivors, events, competing = total_from(work[table], amount + SURVIVES, reach), 0.0, 0.0
+def take_slot(work: Floats, table: int, amount: int, reach: int, end: int) -> None:
+    """Sum an amount at each threshold below `reach`. The slot's events then become survivors.
+
+    Nobody is in bin `end` or higher.
+    """
+    survivors, events, competing = total_of(work[table, amount + SURVIVES, reach:end]), 0.0, 0.0
     for index in range(reach):
         k = np.uint64(reach - 1 - index)
         survivors += work[table, amount + SURVIVES, k]

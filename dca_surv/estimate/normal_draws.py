@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from dca_surv.estimate.compiled import Flags, Floats, kernel, total_from
+from dca_surv.estimate.compiled import Flags, Floats, kernel, total_of
 from dca_surv.estimate.net_benefit import gap
 from dca_surv.estimate.sample import Sample
 from dca_surv.estimate.uncertainty import Estimate, critical_value
@@ -136,7 +136,7 @@ def _mean_regrets(behind: Floats, swings: Floats, in_reach: Flags, noise: NDArra
                 for draw in range(size):
                     up[draw] = max(up[draw], lead + swing[draw])
                     down[draw] = max(down[draw], lead - swing[draw])
-            means[k] += total_from(regrets, 0, 0) + total_from(regrets, 1, 0)
+            means[k] += total_of(regrets[0]) + total_of(regrets[1])
     return means / (2 * noise.shape[1])
 
 

@@ -21,6 +21,7 @@ from dca_surv.read.faults import refuse_rows
 from dca_surv.read.labels import Meaning
 from dca_surv.read.table import Columns, Table
 from dca_surv.spec.settings import Settings
+from dca_surv.threads import in_batches
 
 _LARGEST = np.finfo(np.float64).max
 
@@ -194,15 +195,19 @@ def check_people(columns: Columns, settings: Settings, predictors: Sequence[str]
 
     def numbers(name: str, what: str) -> NDArray[Any]:
         values = columns[name].numbers
-        if not _within(values, 1 if what == "risk" else _LARGEST):
+        if not _within(values, _LARGEST):
             note_missing(name, np.isnan(values))
-            if what == "risk":
-                return checked_risks(columns[name])
             fault, remedy = f"has a negative or infinite {what}", "Correct or remove those rows."
             refuse_rows((values < 0) | np.isinf(values), name, fault, remedy)
         return values
 
-    risks = [numbers(name, "risk") for name in settings.risk_columns]
+    risks = [columns[name].numbers for name in settings.risk_columns]
+    rows = max(map(len, risks), default=0)
+    in_range = in_batches(lambda some: [_within(risk, 1) for risk in some], risks, rows)
+    for name, risk, fine in zip(settings.risk_columns, risks, in_range, strict=True):
+        if not fine:
+            note_missing(name, np.isnan(risk))
+            checked_risks(columns[name])
     status, no_event = statuses(columns[settings.event], settings)
     if status.min(initial=0) < 0:
         note_missing(settings.event, status == MISSING)
