@@ -189,6 +189,8 @@ class Column:
         if isinstance(values, np.ndarray):
             codes, found = pd.factorize(values)
             return Labels(codes, tuple(map(plain_label, found)))
+        if not len(values):  # pyarrow 18 cannot combine no chunks of a dictionary
+            return Labels(np.zeros(0, np.int32), ())
         encoded = (
             values if _is(values, "dictionary") else pc.dictionary_encode(values)
         ).combine_chunks()
