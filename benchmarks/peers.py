@@ -53,7 +53,8 @@ def report(work, own, peer, target, name="dcurves"):
 
 def beside_dcurves(work, data, target, timed=True, repeats=1):
     options, peer_options = (TEN_YEARS, PEER_TEN_YEARS) if timed else ({}, {})
-    results = []
+    # dcurves takes 0.07999999999999997 to be under 0.08.
+    data, results = data.round(dict.fromkeys(MODELS, 12)), []
 
     def theirs():
         results.append(dcurves.dca(data, "event", MODELS, THRESHOLDS, **peer_options))

@@ -54,7 +54,7 @@ def peer_cohort(folder):
 
     def first_date(codes, column, dates, when):
         rows = codes[codes[column].str.match("I2[012]", na=False)].merge(dates)
-        day = pd.to_datetime(rows[when].bfill(axis=1).iloc[:, 0], dayfirst=True)
+        day = pd.to_datetime(rows[when].bfill(axis=1).iloc[:, 0])
         return day.groupby(rows["eid"]).min()
 
     data = pd.read_csv(
@@ -68,9 +68,7 @@ def peer_cohort(folder):
         first_date(causes, "cause_icd10", deaths, ["date_of_death"]),
     ]
     data["onset"] = pd.concat(onsets, axis=1).min(axis=1)
-    data["death"] = (
-        pd.to_datetime(deaths["date_of_death"], dayfirst=True).groupby(deaths["eid"]).min()
-    )
+    data["death"] = pd.to_datetime(deaths["date_of_death"]).groupby(deaths["eid"]).min()
     data["prs"] = read("scores").set_index("IID")["Z_norm2"]
     ends = {"England": "2019-03-31", "Scotland": "2018-10-31", "Wales": "2018-02-28"}
     data["end"] = pd.to_datetime(data["nation"].map(ends))

@@ -111,7 +111,11 @@ def _from_arrow(name: str, values: pa.Array | pa.ChunkedArray) -> Column:
         values = values.cast(pa.large_string())
     if not pa.types.is_dictionary(values.type):
         return Column(name, values)
-    order = values.combine_chunks().dictionary.to_pylist() if values.type.ordered else ()
+    order = (
+        values.combine_chunks().dictionary.to_pylist()
+        if values.type.ordered and len(values)
+        else ()
+    )
     return Column(name, values, "category", order=order)
 
 
