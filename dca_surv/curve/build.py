@@ -41,7 +41,7 @@ def panels_of_people(people: People, settings: Settings) -> tuple[Panel, ...]:
                 bins = [cuts_reached(risk, thresholds) for risk in copy.risks[models]]
                 yield population.curves(bins, copy.harms, thresholds, _harms(settings))
 
-    spans = {group: spans_of(copies[0]) for group, copies in parts.items()}
+    spans = {group: spans_of(copies[0], settings) for group, copies in parts.items()}
     return _panels(samples, parts, spans, settings, len(people))
 
 

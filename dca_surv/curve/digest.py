@@ -1,5 +1,6 @@
 """The curve's fast path: people binned by threshold and, batch by batch, merged."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -110,7 +111,7 @@ def _digest(batch: Columns, settings: Settings) -> Digest:
     bins, profiles, checks = zip(*in_threads(describe, columns, len(people)), strict=True)
     group, values = (None, ()) if people.groups is None else vars(people.groups).values()
     binned = Binned(people.status, people.time, group, bins, people.weight, harms=people.harms)
-    spans = replace(spans_of(people), group=None if people.time is None else group)
+    spans = replace(spans_of(people, settings), group=None if people.time is None else group)
     group_checks, count = None, len(people.groups.values[0]) if people.groups else 0
     if group is not None and checked and count * len(checked) <= _MOST_GROUP_TABLES:
         group_checks = group_tables(people, group, count, settings)
@@ -125,11 +126,17 @@ def _digest(batch: Columns, settings: Settings) -> Digest:
     )
 
 
-def spans_of(people: People) -> Binned:
-    if (time := people.time) is None:
+def spans_of(people: People, settings: Settings) -> Binned:
+    """Times are in whole steps, so that a file's merge however seldom its own times tie."""
+    if people.time is None:
         return Binned(people.status[:0])
-    is_callers = not (time.flags.owndata and time.flags.writeable)  # which they may yet change
-    return Binned(people.status, time.copy() if is_callers else time, weight=people.weight)
+    steps = people.time * steps_per_unit(settings)
+    return Binned(people.status, np.rint(steps, out=steps), weight=people.weight)
+
+
+def steps_per_unit(settings: Settings) -> float:
+    """A step is the fourth digit of the last horizon: 0.01 for 10 years, and 1 for 3,650 days."""
+    return 10.0 ** (3 - math.floor(math.log10(settings.horizons[-1])))
 
 
 def _accumulated(parts: Iterator[Digest], settings: Settings) -> Digest:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from dca_surv.curve.digest import steps_per_unit
 from dca_surv.curve.panel import Columns, Panel
 from dca_surv.estimate.binned import CENSORED, Binned
 from dca_surv.estimate.censoring import CensoringWeights
@@ -39,7 +40,7 @@ def follow_up_columns(panel: Panel, settings: Settings) -> Columns:
     *columns, models = zip(*rows, strict=True)
     names = "risk_from risk_to n censored share_censored lowest_weight highest_weight".split()  # noqa: SIM905
     table = {"model": np.array(models, object), **dict(zip(names, columns, strict=True))}
-    return table | {"median_follow_up": _median_follow_up(panel.spans)}
+    return table | {"median_follow_up": _median_follow_up(panel.spans) / steps_per_unit(settings)}
 
 
 def _median_follow_up(spans: Binned | None) -> float:

@@ -29,7 +29,7 @@ class Panel:
     Attributes:
         labels: `horizon` and `group`, where they apply.
         copies: One sample, or one for each imputed copy.
-        spans: Everyone's whole follow-up.
+        spans: Everyone's whole follow-up, in the steps of `steps_per_unit`.
     """
 
     labels: Mapping[str, Hashable]

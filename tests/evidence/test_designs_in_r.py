@@ -33,7 +33,7 @@ def test_a_cox_model_of_censoring_agrees_with_score():
 def test_median_follow_up_agrees_with_survfit():
     found = dependent(by="site", censoring="independent").follow_up().groupby("group").first()
     assert_allclose(
-        found["median_follow_up"], pd.read_csv(HERE / "expected_follow_up.csv")["median"]
+        found["median_follow_up"], pd.read_csv(HERE / "expected_follow_up.csv")["median"].round(3)
     )
 
 
