@@ -6,7 +6,7 @@ time at which they are at risk, and a risk set is a sum over steps.
 """
 
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import pairwise
 
 import numpy as np
@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from dca_surv.estimate.compiled import Flags, Floats, Integers, kernel
 from dca_surv.estimate.newton import LARGEST_LINEAR, Fit, maximise, weighted_squares
+from dca_surv.estimate.ranks import count_reached, distinct
 
 Indexes = NDArray[np.intp]
 
@@ -45,8 +46,10 @@ class Steps:
             members = [*np.split(np.argsort(stratum, kind="stable"), ends)]
         step, times, bounds = np.empty(len(time), np.intp), [], [0]
         for who in members:
-            times.append(np.append(-np.inf, np.unique(time[who][event[who]])))
-            step[who] = bounds[-1] + np.searchsorted(times[-1], time[who], side="right") - 1
+            own = distinct(time[who][event[who]])
+            step[who] = count_reached(time[who], own, np.dtype(np.uint32)) if len(own) else 0
+            step[who] += bounds[-1]
+            times.append(np.append(-np.inf, own))
             bounds.append(bounds[-1] + len(times[-1]))
         events = np.flatnonzero(event)
         events = events[np.argsort(step[events], kind="stable")]
@@ -57,6 +60,20 @@ class Steps:
     def after(self, time: Floats, first: Flags) -> "Steps":
         """With the people who leave `first` no longer at risk at their own time."""
         return replace(self, step=self.step - (first & (self.times.take(self.step) == time)))
+
+    def totals(self, matrix: Floats, weight: Floats) -> tuple[Floats, Floats]:
+        """[row, step]: each row's weighted sum over the people at risk, and over the events."""
+        sums = np.zeros((len(matrix), 2 * len(self.times)))
+        _add_by_cell(np.ascontiguousarray(matrix), weight, self._cell, sums)
+        others, failing = sums[:, ::2], sums[:, 1::2]
+        return self.cumulative(others + failing, backwards=True), failing
+
+    @cached_property
+    def _cell(self) -> Integers:
+        """Twice the step, and one more for an event."""
+        cell = 2 * self.step.astype(np.uint32)
+        cell[self.events] += 1
+        return cell
 
     def cumulative(self, values: Floats, backwards: bool = False) -> Floats:
         """Running sums along the last axis, which is the steps, within each stratum."""
@@ -116,40 +133,33 @@ class Cox:
         self.slope: Floats = -self.curvature
         self.slope[events] += sets.weight[events]
 
-    def means(self, matrix: Floats) -> Floats:
-        """[predictor, event]: the risk-weighted mean of the risk set, as each event sees it."""
-        sets, steps = self.sets, self.sets.steps
-        leaving = _sums(matrix, self.risk, steps.step, len(steps.times))
-        sums = steps.cumulative(leaving, backwards=True).take(sets.at, axis=1)
-        if sets.gone.any():
-            own = matrix.take(sets.events, axis=1)
-            failing = _sums(own, self.risk[sets.events], sets.at, len(steps.times))
-            sums -= sets.gone * failing.take(sets.at, axis=1)
-        sums /= self.at_risk
-        return sums
-
     def explained(self, matrix: Floats) -> Floats:
-        return weighted_squares(self.means(matrix), self.sets.mean_weight)
+        """The squares of the risk set's means. Those of a step's ties are summed as the square
+        about their average `gone`, plus the spread of `gone`."""
+        sets, (at_risk, failing) = self.sets, self.sets.steps.totals(matrix, self.risk)
+        size = self.jump / self.at_risk
+        total = sets.by_step(size)
+        gone = sets.by_step(size * sets.gone) / np.where(total > 0, total, 1)
+        spread = sets.by_step(size * (sets.gone - gone[sets.at]) ** 2)
+        tied = np.flatnonzero(spread)
+        squares = weighted_squares(at_risk - gone * failing, total)
+        return squares + weighted_squares(failing[:, tied], spread[tied])
 
     def scores(self, matrix: Floats) -> Floats:
         sets, steps, events = self.sets, self.sets.steps, self.sets.events
-        scores = matrix * self.slope
-        for score, means in zip(scores, self.means(matrix), strict=True):
-            score += self.risk * steps.cumulative(sets.by_step(self.jump * means))[steps.step]
+        scores, risk, weight = np.empty_like(matrix), self.risk[events], sets.weight[events]
+        totals = steps.totals(matrix, self.risk)
+        for score, values, at_risk, failing in zip(scores, matrix, *totals, strict=True):
+            means = (at_risk[sets.at] - sets.gone * failing[sets.at]) / self.at_risk
+            np.multiply(values, self.slope, out=score)
+            score += self.risk * steps.cumulative(sets.by_step(self.jump * means)).take(steps.step)
             spared = sets.by_step(self.jump * sets.gone * means)[sets.at]
-            typical = sets.by_step(means / sets.tied)[sets.at]
-            score[events] -= self.risk[events] * spared + sets.weight[events] * typical
+            score[events] -= risk * spared + weight * sets.by_step(means / sets.tied)[sets.at]
         return scores
 
 
-def _sums(matrix: Floats, weight: Floats, step: Indexes, steps: int) -> Floats:
-    sums = np.zeros((len(matrix), steps))
-    _add_by_step(np.ascontiguousarray(matrix), weight, step.view(np.uintp), sums)
-    return sums
-
-
 @kernel
-def _add_by_step(matrix: Floats, weight: Floats, step: Integers, sums: Floats) -> None:
+def _add_by_cell(matrix: Floats, weight: Floats, cell: Integers, sums: Floats) -> None:
     for predictor in range(len(matrix)):
-        for person in range(len(step)):
-            sums[predictor, step[person]] += matrix[predictor, person] * weight[person]
+        for person in range(len(cell)):
+            sums[predictor, cell[person]] += matrix[predictor, person] * weight[person]

@@ -16,12 +16,12 @@ from dca_surv.estimate.compiled import Flags, Floats
 LARGEST_LINEAR = 200.0
 # A predictor adds nothing if earlier ones leave less than this share of its sum of squares.
 _REDUNDANT = 1e-10
-# A step's gain is its squared length in standard errors.
-_SETTLED, _FLAT = 1e-12, 1e-7
+# A step's gain is its squared length in standard errors. The step that settles is still taken.
+_SETTLED, _FLAT = 1e-9, 1e-7
 # The information is reused until someone's linear predictor has moved this far.
 _STALE = 0.2
 _MOST_STEPS, _MOST_HALVINGS = 80, 20
-_CELLS_IN_CACHE, _CELLS_IN_MEMORY = 1 << 16, 1 << 22
+_CELLS_IN_CACHE, _CELLS_IN_MEMORY = 1 << 17, 1 << 22
 # BLAS starts threads of its own for more, and for `@` on long vectors, which `einsum` avoids.
 # They spin against ours, and can double the time.
 _PRODUCTS_ON_ONE_THREAD = 1 << 18
@@ -78,6 +78,11 @@ def centre(matrix: Floats) -> Floats:
     means: Floats = matrix.mean(axis=1)
     matrix -= means[:, None]
     return means
+
+
+def linear_predictor(coefficients: Floats, matrix: Floats) -> Floats:
+    linear: Floats = np.einsum("i,ij->j", coefficients, matrix)
+    return linear
 
 
 def weighted_squares(matrix: Floats, weight: Floats) -> Floats:
@@ -152,7 +157,7 @@ def _climb(
 ) -> tuple[Fit, Floats | None]:
     """The fit, and if it did not converge the direction in which it was running."""
     beta = np.zeros(len(matrix)) if start is None else start
-    linear = np.zeros(len(counted)) if start is None else np.einsum("i,ij->j", beta, matrix)
+    linear = np.zeros(len(counted)) if start is None else linear_predictor(beta, matrix)
     here = likelihood(linear)
     squares = weighted_squares(matrix, here.curvature)
     information = squares - here.explained(matrix)
@@ -172,11 +177,13 @@ def _climb(
         gain = score @ step
         if not np.isfinite(gain):
             break
-        change = np.einsum("i,ij->j", step, matrix)
+        change = linear_predictor(step, matrix)
         move = float(np.abs(change * counted).max())
         if gain < _FLAT and move > _STALE:  # risks still move, and the likelihood does not
             return reached(), step
         if gain < _SETTLED:
+            beta, linear = beta + step, linear + change
+            here = likelihood(linear)
             return reached(), None
         # A long first step could land where the likelihood is too flat to find the way back.
         share = 1.0 if move < 5 else min(max(5, np.abs(linear * counted).max()) / move, 1.0)

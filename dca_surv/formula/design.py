@@ -91,14 +91,17 @@ class Design:
         gaps = {f: v < 0 if f in self.levels else np.isnan(v) for f, v in self.values.items()}
         self._gaps = {factor: where for factor, where in gaps.items() if where.any()}
 
-    def learn(self, training: Flags | None = None, public: bool = False) -> Constants:
+    def learn(
+        self, training: Flags | None = None, public: bool = False, fill_all: bool = False
+    ) -> Constants:
         """From everyone by default. A missing value is filled in, so refuse any that should not be.
 
-        `public` constants are fit to be published, and fill in a column that has no gaps here too.
+        `public` constants are fit to be published. With `fill_all`, a column that has no gaps here
+        gets a value to fill them with too.
         """
         who = np.ones(self.people, bool) if training is None else training
         constants = dict.fromkeys(self.values, Learned())
-        for factor in self.values if public else self._gaps:
+        for factor in self.values if fill_all else self._gaps:
             known = self.values[factor][who & ~self._gaps.get(factor, np.False_)]
             if not len(known):
                 raise InputError(

@@ -14,6 +14,7 @@ from dca_surv.formula.transforms import SPLINE
 _OUTER_KNOTS = (0.05, 0.95)
 # The exact mean of a column in which fewer people differ from the rest would count them.
 _FEWEST_BEHIND_A_MEAN = 21
+_ENOUGH_FOR_A_RANGE = 50_000
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,9 @@ def basis_constants(
 
 def usual_range(values: Floats) -> list[float]:
     """Twice as wide as the middle 90%, and rounded: it is no one's value. Empty if it is flat."""
-    low, high = np.nanquantile(values, _OUTER_KNOTS, method="nearest").tolist()
+    known = values[~np.isnan(values)]
+    some = known[:: len(known) // _ENOUGH_FOR_A_RANGE + 1]
+    low, high = np.quantile(some, _OUTER_KNOTS, method="nearest").tolist()
     width = high - low
     return [coarse(low - width / 2, width), coarse(high + width / 2, width)] if width else []
 

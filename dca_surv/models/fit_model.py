@@ -1,16 +1,16 @@
 """One formula fitted to everyone."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
-import pandas as pd
 
 from dca_surv.errors import InputError, warn
-from dca_surv.estimate.clusters import Clusters
 from dca_surv.estimate.compiled import Flags, Floats
 from dca_surv.estimate.intervals import Uncertain
-from dca_surv.estimate.newton import Fit
+from dca_surv.estimate.newton import Fit, linear_predictor, weighted_squares
+from dca_surv.estimate.population import Population
 from dca_surv.formula.design import Constants, Design
 from dca_surv.formula.learned import coarse, usual_range
 from dca_surv.models.model import History, Model
@@ -23,11 +23,9 @@ from dca_surv.models.regression import (
     shrunk,
     strata_of,
 )
-from dca_surv.people.gate import People, read_people
-from dca_surv.read.names import quoted_few
-from dca_surv.spec.settings import Settings
-
-_FEWEST_PEOPLE = 5
+from dca_surv.models.revealing import why_revealing
+from dca_surv.people.gate import read_people
+from dca_surv.threads import in_threads
 
 
 def fit_model(
@@ -77,7 +75,7 @@ def fit_model(
     (copies,) = people.parts(settings).values()
     outcomes = [Outcomes.of(copy, settings) for copy in copies]
     taught = np.ones(len(people), bool) if people.weight is None else people.weight > 0
-    constants, is_binary = design.learn(taught, public=True), time is None
+    constants, is_binary = design.learn(taught, public=True, fill_all=impute), time is None
     predictors, matrix = design.predictors(constants), design.matrix(constants, is_binary)
     centres = np.zeros(len(matrix))
     for at in range(is_binary, len(matrix)):
@@ -97,7 +95,8 @@ def fit_model(
         fits = regressions.fit(part, taught[rows])
         _warn_of(fits, columns, first=not at)
         fitted.append((regressions, rows))
-        estimates.append([_estimates(fit, part, centres, copy, settings) for fit in fits])
+        estimated = partial(_estimates, part, centres, copy.at(None, settings))
+        estimates.append(list(in_threads(estimated, fits, len(copy))))
     if len(set(map(len, estimates))) > 1:
         raise InputError("Only some imputed copies have a competing event. Impute no outcome.")
     pooled = [Uncertain.of_copies(cause) for cause in zip(*estimates, strict=True)]
@@ -108,7 +107,7 @@ def fit_model(
     if is_binary:
         baselines = [Baseline(event=float(np.exp(pooled[0].value[0])))]
     else:
-        linear = [each.value[:-1] @ matrix for each in pooled]
+        linear = [linear_predictor(each.value[:-1], matrix) for each in pooled]
         history = _history(fitted, linear, taught, strata)
         baselines = [each.at(horizon) for horizon in settings.horizons for each in history]
     causes = [dict(zip(names, table[is_binary:-1], strict=True)) for table in tables]
@@ -124,7 +123,7 @@ def fit_model(
     if impute:
         warn_filled({name: people.columns[name].missing[copies[0].rows] for name in parsed.columns})
     ranges = {name: float(np.ptp(row)) for name, row in zip(names, matrix[is_binary:], strict=True)}
-    revealing = _revealing(design, constants, outcomes[0], taught, people.copies)
+    revealing = why_revealing(design, constants, outcomes[0], taught, people.copies)
     return Model(stored, history, ranges, revealing)
 
 
@@ -139,28 +138,27 @@ def _warn_of(fits: Sequence[Fit], columns: Sequence[str], first: bool) -> None:
         )
 
 
-def _estimates(
-    fit: Fit, matrix: Floats, centres: Floats, people: People, settings: Settings
-) -> Uncertain:
+def _estimates(matrix: Floats, centres: Floats, people: Population, fit: Fit) -> Uncertain:
     """The coefficients, and last the linear predictor at values of 0: a logistic intercept."""
     if len(fit.coefficients) < len(matrix):
         return Uncertain(np.zeros(len(matrix) + 1), np.zeros(len(matrix) + 1))
     wanted = np.vstack([np.eye(len(matrix)), (np.arange(len(matrix)) == 0) - centres])
     rows, freedom = wanted @ fit.covariance(matrix), {}
     variance = (rows * wanted).sum(axis=1)
-    if people.weight is not None or settings.prevalence or people.cluster is not None:
+    if people.is_weighted or people.clusters:
         scores = fit.likelihood.scores(matrix)
-        if settings.prevalence:  # the share of cases is stated, so cases and controls vary apart
-            sampled = people.at(None, settings)
-            for kind in (sampled.case, ~sampled.case):
-                weight = sampled.weight * kind
+        if people.prevalence:  # the share of cases is stated, so cases and controls vary apart
+            for kind in (people.case, ~people.case):
+                weight = people.weight * kind
                 scores -= np.outer(scores @ kind, weight / weight.sum())
-        if people.cluster is not None:
-            freedom = Clusters.of(people.cluster, people.at(None, settings).weight).freedom
-            if not np.ptp(people.cluster):
+        if clusters := people.clusters:
+            if clusters.count == 1:
                 raise InputError("`cluster` has one value, which gives no interval. Leave it out.")
-            scores = np.array([np.bincount(people.cluster, each) for each in scores], ndmin=2)
-        robust = (rows @ (scores @ scores.T) * rows).sum(axis=1) if len(matrix) else variance
+            for each in scores:
+                each[: clusters.count] = np.bincount(clusters.codes, each)
+            scores, freedom = scores[:, : clusters.count], clusters.freedom
+        squares = weighted_squares(scores, np.ones(scores.shape[1]))
+        robust = (rows @ squares * rows).sum(axis=1) if len(matrix) else variance
         # A coefficient that rests on its prior has scores of almost 0, and no less doubt for that.
         variance = np.maximum(robust, variance * (np.abs(wanted) @ fit.penalty > 0))
     return Uncertain(wanted @ fit.coefficients, variance, **freedom)
@@ -207,29 +205,3 @@ def _factors(
             usual=[] if levels else usual_range(design.values[factor][taught]),
         )
     return factors
-
-
-def _revealing(
-    design: Design, constants: Constants, outcomes: Outcomes, taught: Flags, copies: int
-) -> str | None:
-    few = f"fewer than {_FEWEST_PEOPLE} people, whom the model's file would describe"
-    kinds = {}
-    for factor in design.values:
-        values = design.filled(factor, constants)[taught]
-        if factor in design.levels:
-            if len(pd.unique(values)) < len(design.levels[factor]):  # its people all weigh 0
-                return f"Column {factor.column!r} has a category of {few}. Leave those people out."
-            kinds[factor] = values
-        # A number that most people share, as in a flag or an allele count, sets the rest apart.
-        elif (common := values == np.quantile(values, 0.5, method="nearest")).mean() >= 0.5:
-            kinds[factor] = common
-    for factors in dict.fromkeys([*zip(kinds), *design.formula.terms, design.formula.strata]):
-        own = {each: kinds[each] for each in factors if each in kinds}
-        cells = pd.DataFrame(dict(enumerate(own.values())))
-        if own and cells.value_counts().min() < _FEWEST_PEOPLE * copies:
-            names = quoted_few([each.column for each in own])
-            subject = f"Column {names} has" if len(own) == 1 else f"Columns {names} together have"
-            return f"{subject} a category of {few}. Merge it with another, or drop the term."
-    if outcomes.event.sum() < _FEWEST_PEOPLE:
-        return f"Column {outcomes.column!r} has an event in {few}. Fit it to more people."
-    return None
