@@ -47,11 +47,19 @@ def in_threads(
     work: Callable[[Item], Result], items: Sequence[Item], rows: int
 ) -> Iterator[Result]:
     """Map `work` over `items` in order. `rows` is about how many rows one item passes over."""
-    # A worker that waited for the pool could wait for itself.
-    in_pool = current_thread().name.startswith(_WORKER)
-    if len(items) < 2 or rows < _ROWS_WORTH_A_THREAD or thread_count() == 1 or in_pool:
+    if len(items) < 2 or rows < _ROWS_WORTH_A_THREAD or _is_serial():
         return map(work, items)
     return _pool(thread_count()).map(work, items)
+
+
+def started(work: Callable[[], Result]) -> Callable[[], Result]:
+    """Start `work` while the caller goes on, and return what waits for its result."""
+    return cache(work) if _is_serial() else _pool(thread_count()).submit(work).result
+
+
+def _is_serial() -> bool:
+    # A worker that waited for the pool could wait for itself.
+    return thread_count() == 1 or current_thread().name.startswith(_WORKER)
 
 
 def in_batches(

@@ -61,9 +61,9 @@ def calibration(
         makers["difference"] = comparison.to_frame
     files = {path: table_bytes(makers[name](), path) for name, path in paths.items()}
     if plot:
-        from dca_surv.present.plots.render import render_each
+        from dca_surv.present.plots.render import render
 
-        (files[plot],) = render_each(partial(result.plot, **drawing), formats)
+        files[plot] = render(partial(result.plot, **drawing), *formats)
     # Files come first, since whatever reads the printout may stop reading.
     named = {path: files.pop(path) for path in (out, plot) if path}
     write_files(named, files)

@@ -112,7 +112,7 @@ def curve(file: Path, **options: Any) -> None:
 
     files = {path: table_bytes(frames[name], path) for name, path in table_paths.items()}
     for kind, path in figure_paths.items():
-        from dca_surv.present.plots.render import render_each
+        from dca_surv.present.plots.render import render
 
         style = {name: options[name] for name in ("smooth", "harm_benefit")}
         draw = partial(result.plot, kind=cast(Any, kind), **style)
@@ -120,7 +120,7 @@ def curve(file: Path, **options: Any) -> None:
             draw = partial(comparison.plot, **style)
         elif comparison and kind == "forest":
             draw = partial(comparison.plot, kind="forest", at=options["at"])
-        (files[path],) = render_each(draw, [figure_format(path)])
+        files[path] = render(draw, figure_format(path))
     # Files come first, since whatever reads the printout may stop reading.
     named = {path: files.pop(path) for path in (options["out"], options["plot"]) if path}
     write_files(named, files)

@@ -1,17 +1,18 @@
 """The report's figures, drawn from the released tables."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 
 from dca_surv.present.plots.calibration import plot_calibration
 from dca_surv.present.plots.curves import plot_curve, plot_difference
 from dca_surv.present.plots.forest import plot_forest
-from dca_surv.present.plots.render import render_each
+from dca_surv.present.plots.render import start_rendering
 from dca_surv.progress import track
 from dca_surv.reporting.wording import Wording
 from dca_surv.spec.settings import REFERENCES
@@ -42,7 +43,8 @@ class Chart:
 
 def draw_charts(words: Wording, formats: tuple[str, ...]) -> dict[str, Chart]:
     drawings = track(list(_drawings(words)), "Drawing")
-    return {name: _chart(draw, formats, marked=name == MAIN) for name, draw in drawings}
+    waiting = {name: _start_chart(draw, formats, name == MAIN) for name, draw in drawings}
+    return {name: chart() for name, chart in waiting.items()}
 
 
 def numbered(name: str, *indexes: int) -> str:
@@ -50,26 +52,22 @@ def numbered(name: str, *indexes: int) -> str:
     return name + "".join(f"_{index + 1}" for index in indexes) * any(indexes)
 
 
-def _chart(draw: Callable[[], Any], formats: tuple[str, ...], marked: bool) -> Chart:
-    def rendered(layout: str, formats: tuple[str, ...]) -> tuple[list[bytes], list[Marker]]:
-        axes: list[Any] = []
+def _start_chart(
+    draw: Callable[[], Any], formats: tuple[str, ...], marked: bool
+) -> Callable[[], Chart]:
+    axes, files = start_rendering(draw, formats, "wide")
+    wide = [_marker(ax, "wide") for ax in axes]
+    phone, narrow = None, [replace(each, layout="narrow") for each in wide]
+    if len({round(panel.across[2]) for panel in wide}) > 1:
+        axes, (svg,) = start_rendering(draw, ["svg"], "narrow")
+        phone, narrow = svg(), [_marker(ax, "narrow") for ax in axes]
+    named = dict(zip(formats, files, strict=True))
+    return lambda: Chart({n: file() for n, file in named.items()}, phone, (wide + narrow) * marked)
 
-        def keep_axes() -> list[Any]:
-            axes.extend(np.ravel(draw()))
-            return axes
 
-        files = render_each(keep_axes, formats, layout)
-        boxes = [100 * np.array(ax.get_position().extents).round(4) for ax in axes]
-        return files, [
-            Marker(layout, [*map(float, (*ax.get_xlim(), left, right))], 100 - top, top - bottom)
-            for ax, (left, bottom, right, top) in zip(axes, boxes, strict=True)
-        ]
-
-    files, panels = rendered("wide", formats)
-    narrow, others = [None], [Marker("narrow", *list(vars(each).values())[1:]) for each in panels]
-    if len({round(panel.across[2]) for panel in panels}) > 1:
-        narrow, others = rendered("narrow", ("svg",))  # type: ignore[assignment]
-    return Chart(dict(zip(formats, files, strict=True)), narrow[0], (panels + others) * marked)
+def _marker(ax: Axes, layout: str) -> Marker:
+    left, bottom, right, top = 100 * np.array(ax.get_position().extents).round(4)
+    return Marker(layout, [*map(float, (*ax.get_xlim(), left, right))], 100 - top, top - bottom)
 
 
 def _middles_of_steps(smooth: pd.DataFrame) -> pd.DataFrame:
@@ -124,19 +122,17 @@ def _drawings(words: Wording) -> Iterator[tuple[str, Callable[[], Any]]]:
     if "risk_groups" in tables:
         yield "calibration", calibration("")
     for place, factor in enumerate(release.factors):
-        panels = len(counts := release.part("subgroup_counts", factor))
+        panels = len(release.part("subgroup_counts", factor))
         if 0 < panels <= MOST_PANELS:
             rows = worded(release.part("subgroup_curve", factor))
             yield numbered("subgroup_curves", place), partial(plot_curve, rows, **look)
             if len(release.part("subgroup_risk_groups", factor)):
                 yield numbered("subgroup_calibration", place), calibration("subgroup_", factor)
-        gains = release.part("subgroup_differences", factor)
-        if 0 < counts["group"].nunique() <= MOST_FOREST_ROWS if panels else False:
-            named = (
-                gains[gains["threshold"].isin(at[: max(MOST_PANELS // len(release.horizons), 1)])]
-                if pairs
-                else gains
-            )
+        if pairs and 0 < panels <= MOST_FOREST_ROWS * len(release.horizons):
+            gains = release.part("subgroup_differences", factor)
+            named = gains[
+                gains["threshold"].isin(at[: max(MOST_PANELS // len(release.horizons), 1)])
+            ]
             for index, pair in enumerate(pairs):
                 draw = partial(plot_forest, *compared(named, *pair), level=level)
                 yield numbered("subgroup_forest", place, index), draw

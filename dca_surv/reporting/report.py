@@ -1,6 +1,7 @@
 """Results to a report: the page, the tables and the figures."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -18,6 +19,7 @@ from dca_surv.reporting.provenance import Origins, as_json, input_checksums, pro
 from dca_surv.reporting.wording import Wording
 from dca_surv.spec.report_options import ReportSettings, check_report
 from dca_surv.spec.values import listed
+from dca_surv.threads import started
 from dca_surv.write.files import write_file
 from dca_surv.write.formats import table_bytes
 
@@ -121,11 +123,12 @@ def publish(results: Results, settings: ReportSettings, out: Path, origins: Orig
     """Make every output in memory, from released frames alone, and only then write."""
     inputs, alone = results.inputs, is_page(out)
     check_place(out, inputs, is_rounded=settings.min_count is not None)
+    checksums = started(partial(input_checksums, inputs))
     released = release(results, settings)
     words = Wording(released)
     formats = tuple(dict.fromkeys(["svg", *(() if alone else settings.figures)]))
     charts = draw_charts(words, formats) if settings.figures else {}
-    record = provenance(released, origins, input_checksums(inputs))
+    record = provenance(released, origins, checksums())
     files = {
         f"tables/{n}.csv": table_bytes(t, Path(f"{n}.csv")) for n, t in released.tables.items()
     }

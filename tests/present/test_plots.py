@@ -20,7 +20,7 @@ from PIL import Image
 import dca_surv as dca
 from dca_surv.cli.main import main
 from dca_surv.present.plots.curves import plot_curve
-from dca_surv.present.plots.render import render_each
+from dca_surv.present.plots.render import render
 
 pytestmark = pytest.mark.filterwarnings("ignore::dca_surv.DataWarning")
 KINDS = ["net_benefit", "standardized", "avoided", "consequences"]
@@ -46,10 +46,6 @@ def analyse(data=None, risks=("clinical", "polygenic"), **options):
 @pytest.fixture(scope="module")
 def curve():
     return analyse()
-
-
-def render(draw, format):
-    return render_each(draw, [format])[0]
 
 
 def command(folder, figure, *more):

@@ -10,10 +10,14 @@ from typing import Any
 import matplotlib
 import numpy as np
 from matplotlib import pyplot
+from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.image import imsave
 from matplotlib.ticker import FixedLocator
 
 from dca_surv.present.plots.sheet import figure_of, file_layout
+from dca_surv.threads import started
 
 _PRINT_DPI = 300
 _REPORT_SETTINGS = {
@@ -33,17 +37,23 @@ _SETTINGS: Any = {
 _one_at_a_time = threading.Lock()  # the settings are global while they last
 
 
-def render_each(
-    draw: Callable[[], Any], formats: Sequence[str], layout: str = "plain"
-) -> list[bytes]:
-    """The figure of the Axes that `draw` returns, in each of "png", "svg" and "pdf" asked for."""
+def render(draw: Callable[[], Any], format: str) -> bytes:
+    """The figure of the Axes that `draw` returns, as "png", "svg" or "pdf"."""
+    return start_rendering(draw, [format], "plain")[1][0]()
+
+
+def start_rendering(
+    draw: Callable[[], Any], formats: Sequence[str], layout: str
+) -> tuple[list[Axes], list[Callable[[], bytes]]]:
+    """The Axes as they were laid out, and for each format what waits for its file."""
     context = copy_context()
     context.run(file_layout.set, layout)
     settings = _SETTINGS | ({} if layout == "plain" else _REPORT_SETTINGS)
     with _one_at_a_time, matplotlib.rc_context(settings), warnings.catch_warnings():
         if set(formats) == {"svg"}:  # the viewer's fonts draw the letters, not Matplotlib's
             warnings.filterwarnings("ignore", "Glyph .* missing from")
-        figure = figure_of(np.ravel(context.run(draw))[0])
+        axes = list(np.ravel(context.run(draw)))
+        figure = figure_of(axes[0])
         try:
             # With a layout engine, every save would first draw the figure and lay it out again.
             if engine := figure.get_layout_engine():
@@ -51,12 +61,24 @@ def render_each(
                     ax.xaxis.set_major_locator(FixedLocator(ax.get_xticks().tolist()))
                 engine.execute(figure)
                 figure.set_layout_engine(None)
-            return [_saved(figure, format) for format in formats]
+            return axes, [_saved(figure, format) for format in formats]
         finally:
             pyplot.close(figure)
 
 
-def _saved(figure: Figure, format: str) -> bytes:
-    output, metadata = io.BytesIO(), dict.fromkeys(_OMITTED_METADATA[format])
-    figure.savefig(output, format=format, dpi=_PRINT_DPI, metadata=metadata)
-    return output.getvalue()
+def _saved(figure: Figure, format: str) -> Callable[[], bytes]:
+    output = io.BytesIO()
+    options: Any = {"format": format, "metadata": dict.fromkeys(_OMITTED_METADATA[format])}
+    if format != "png":
+        figure.savefig(output, dpi=_PRINT_DPI, **options)
+        return output.getvalue
+    figure.set_dpi(_PRINT_DPI)
+    canvas: Any = FigureCanvasAgg(figure)
+    canvas.draw()
+    pixels = canvas.buffer_rgba()
+
+    def compressed() -> bytes:  # a third of a figure's time, and the only part that frees the GIL
+        imsave(output, pixels, origin="upper", dpi=_PRINT_DPI, **options)
+        return output.getvalue()
+
+    return started(compressed)
