@@ -42,4 +42,5 @@ class Folds:
     def of(self, risk_column: str, people: People) -> Integers | None:
         if risk_column not in self.columns:
             return None
-        return people.columns[self.columns[risk_column]].distinct.codes[people.rows].astype(np.intp)
+        codes = people.columns[self.columns[risk_column]].distinct.codes
+        return codes[people.rows].astype(np.uint8)  # which NumPy sorts in one pass
