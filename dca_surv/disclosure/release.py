@@ -14,17 +14,17 @@ from dca_surv.disclosure.grain import Grain
 from dca_surv.disclosure.results import Analysis, Results
 from dca_surv.disclosure.rounded_measures import range_of_weights
 from dca_surv.disclosure.rounded_models import released_models
-from dca_surv.disclosure.rounded_tables import by_panel, grains_of, rounded_tables
+from dca_surv.disclosure.rounded_tables import grains_of, rounded_tables
 from dca_surv.disclosure.rounding import Rounding
 from dca_surv.disclosure.tables import Tables, tables_of, tables_of_everyone
 from dca_surv.disclosure.warning_texts import warning_texts
 from dca_surv.errors import InputError
 from dca_surv.people.censoring import Censoring
+from dca_surv.present.panels import by_panel
+from dca_surv.spec.limits import FEWEST_TO_DESCRIBE
 from dca_surv.spec.report_options import ReportSettings
 from dca_surv.spec.settings import Settings
 
-# A group with fewer events, or non-events, tells nothing, and its label may be an ID.
-FEWEST_IN_A_GROUP = 5
 _MOST_UNNAMED_THRESHOLDS = 3
 
 
@@ -117,7 +117,7 @@ def _subgroup_tables(
     """Without the groups that are too small, and whether there were none."""
     tables = tables_of(analysis, [analysis.curve.compare(*pair) for pair in report.compare])
     sizes = grain_of(analysis.curve)
-    small = set(sizes["group"][sizes[["events", "others"]].min(axis=1) < FEWEST_IN_A_GROUP])
+    small = set(sizes["group"][sizes[["events", "others"]].min(axis=1) < FEWEST_TO_DESCRIBE])
     if rounding:
         grains = grains_of(analysis, tables, rounding)
         small |= {group for (_, group), grain in grains if not grain.can_be_shown}

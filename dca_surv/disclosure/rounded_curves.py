@@ -15,15 +15,15 @@ from dca_surv.estimate.compiled import Floats
 from dca_surv.estimate.net_benefit import gap, odds, ratio
 from dca_surv.estimate.uncertainty import SPARSE_BELOW, critical_value, status
 
-Columns = dict[str, Any]
+Shown = dict[str, Any]  # a table's columns as they are released
 
 
-def counts(rows: pd.DataFrame, grain: Grain) -> Columns:
+def counts(rows: pd.DataFrame, grain: Grain) -> Shown:
     heads = {name: grain.rounding.count(rows[name]) for name in ("events", "competing", "censored")}
     return {"n": grain.n, **heads, "observed_risk": grain.risk}
 
 
-def curve(rows: pd.DataFrame, grain: Grain) -> Columns:
+def curve(rows: pd.DataFrame, grain: Grain) -> Shown:
     cost, model = odds(rows["threshold"].to_numpy()), rows["model"].to_numpy()
     flagged = grain.rounding.count(rows["n_positive"])
     tp, fp = _positives(rows, grain)
@@ -57,7 +57,7 @@ def curve(rows: pd.DataFrame, grain: Grain) -> Columns:
 
 def differences(
     rows: pd.DataFrame, grain: Grain, exact: pd.DataFrame, shown: pd.DataFrame
-) -> Columns:
+) -> Shown:
     """From the rounded net changes. `exact` and `shown` are the curve's rows."""
     a, b, shown_a, shown_b = _sides(rows, exact, shown)
     tp, fp = net_changes(rows, grain, exact, shown)
@@ -102,14 +102,14 @@ def net_changes(
     return changes
 
 
-def consequences(rows: pd.DataFrame, grain: Grain, shown: pd.DataFrame) -> Columns:
+def consequences(rows: pd.DataFrame, grain: Grain, shown: pd.DataFrame) -> Shown:
     tp, fp = shown["tp_rate"].to_numpy(), shown["fp_rate"].to_numpy()
     fn, tn = np.maximum(grain.risk - tp, 0), np.maximum(1 - grain.risk - fp, 0)
     if grain.settings.horizons:  # under censoring the negatives have an estimate of their own
         own = grain.event(rows["events_missed"] / 1000)
         fn = np.where((shown["n_positive"] % grain.n == 0) | np.isnan(own), fn, own)
         tn = np.maximum(1 - tp - fp - fn, 0)
-    columns: Columns = {"flagged": 1000 * shown["test_pos_rate"].to_numpy()}
+    columns: Shown = {"flagged": 1000 * shown["test_pos_rate"].to_numpy()}
     columns |= {"events_flagged": 1000 * tp, "events_missed": 1000 * fn}
     columns["flagged_without_event"] = 1000 * fp
     shares = {"sensitivity": (tp, fn), "specificity": (tn, fp), "ppv": (tp, fp), "npv": (tn, fn)}
@@ -125,7 +125,7 @@ def consequences(rows: pd.DataFrame, grain: Grain, shown: pd.DataFrame) -> Colum
 
 def _share_limits(
     rows: pd.DataFrame, name: str, value: Floats, person: Floats, grain: Grain
-) -> Columns:
+) -> Shown:
     """Limits for a share of two rounded counts, of which one person is the part `person`."""
     names = [name, *(f"{name}_{end}" for end in ("se", "low", "high"))]
     se, low, high = grain.interval(
@@ -157,7 +157,7 @@ def harms(rows: pd.DataFrame, grain: Grain) -> tuple[Floats, Floats]:
 
 def _intervals(
     value: Floats, rows: pd.DataFrame, name: str, grain: Grain, parts: tuple[Floats, ...], key: Any
-) -> Columns:
+) -> Shown:
     """`parts` are the rounded rates of true and false positives, and the harm of one person."""
     tp, fp, harm_of_one = parts
     cost = odds(rows["threshold"].to_numpy())
@@ -168,7 +168,7 @@ def _intervals(
     known = rows.assign(
         **{c: rows[c].fillna(0) for c in rows.filter(regex=f"^(se|{name}|ci_.*|band_.*)$")}
     )
-    columns: Columns = {}
+    columns: Shown = {}
     for kind in ("ci", "band") if "band_low" in rows else ("ci",):
         names = [name, "se", f"{kind}_low", f"{kind}_high"]
         limits = grain.interval(value, known, names, person, moved, key, plain_se)

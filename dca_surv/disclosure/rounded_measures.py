@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from dca_surv.disclosure.grain import Grain
-from dca_surv.disclosure.rounded_curves import Columns, harms, net_changes
+from dca_surv.disclosure.rounded_curves import Shown, harms, net_changes
 from dca_surv.disclosure.rounding import round_step, significant, to_step
 from dca_surv.estimate.compiled import Floats
 from dca_surv.estimate.uncertainty import SPARSE_BELOW, status
@@ -16,9 +16,9 @@ _FEWEST_RISKS_FOR_A_SLOPE = 4
 _FITTED = ("intercept", "slope", "ici", "e50", "e90")
 
 
-def calibration(rows: pd.DataFrame, grain: Grain, bars: pd.DataFrame) -> Columns:
+def calibration(rows: pd.DataFrame, grain: Grain, bars: pd.DataFrame) -> Shown:
     expected = grain.anyone(rows["expected"])
-    columns: Columns = {"n": grain.n, "events": grain.rounding.count(rows["events"])}
+    columns: Shown = {"n": grain.n, "events": grain.rounding.count(rows["events"])}
     columns |= {"observed": grain.risk, "expected": expected}
     oe_ratio = grain.risk / np.where(expected > 0, expected, np.nan)
     person = oe_ratio * np.hypot(
@@ -39,12 +39,12 @@ def calibration(rows: pd.DataFrame, grain: Grain, bars: pd.DataFrame) -> Columns
     return columns
 
 
-def discrimination(rows: pd.DataFrame, grain: Grain) -> Columns:
+def discrimination(rows: pd.DataFrame, grain: Grain) -> Shown:
     person = rows["measure"].map(_moves_of_one(grain)).to_numpy(float)
     return grain.statistic(rows, _with_limits("difference", "ci"), person)
 
 
-def risk_groups(rows: pd.DataFrame, grain: Grain, bars: pd.DataFrame) -> Columns:
+def risk_groups(rows: pd.DataFrame, grain: Grain, bars: pd.DataFrame) -> Shown:
     share = rows["n"].to_numpy() / grain.exact_n
     if grain.is_weighted:  # groups are of about equal weight, unless risks tie
         share = np.minimum(share, 1 / rows.groupby("model")["n"].transform("size").to_numpy())
@@ -58,7 +58,7 @@ def risk_groups(rows: pd.DataFrame, grain: Grain, bars: pd.DataFrame) -> Columns
     return columns | {"predicted": np.where(columns["n"] > 0, predicted, np.nan)}
 
 
-def risk_distribution(rows: pd.DataFrame, grain: Grain) -> Columns:
+def risk_distribution(rows: pd.DataFrame, grain: Grain) -> Shown:
     """Rounding what lies above each edge, and not each bar, keeps a thin tail's people."""
     above = rows[::-1].groupby("model")[["n", "share"]].cumsum()[::-1]
     shown = pd.DataFrame(
@@ -68,7 +68,7 @@ def risk_distribution(rows: pd.DataFrame, grain: Grain) -> Columns:
     return {name: bars[name].to_numpy() for name in bars}
 
 
-def smooth_calibration(rows: pd.DataFrame, grain: Grain, bars: pd.DataFrame) -> Columns:
+def smooth_calibration(rows: pd.DataFrame, grain: Grain, bars: pd.DataFrame) -> Shown:
     halves = (rows["ci_high"] - rows["ci_low"]).to_numpy() / 2
     step = round_step(
         np.maximum(grain.rounding.unit * grain.event.shown, significant(halves, 1) / 10)
@@ -80,7 +80,7 @@ def smooth_calibration(rows: pd.DataFrame, grain: Grain, bars: pd.DataFrame) -> 
     return on_grid | {name: is_shown * values.clip(0, 1) for name, values in curve.items()}
 
 
-def follow_up(rows: pd.DataFrame, grain: Grain) -> Columns:
+def follow_up(rows: pd.DataFrame, grain: Grain) -> Shown:
     n, censored = (grain.rounding.count(rows[name]) for name in ("n", "censored"))
     people = np.where(n > 0, n, np.nan)
     share = censored / people
@@ -98,7 +98,7 @@ def follow_up(rows: pd.DataFrame, grain: Grain) -> Columns:
     }
 
 
-def range_of_weights(lowest: Any, highest: Any) -> Columns:
+def range_of_weights(lowest: Any, highest: Any) -> Shown:
     """Rounded outwards. No weight for censoring is under 1."""
     return {
         "lowest_weight": np.floor(10 * np.asarray(lowest, float) + 1e-9) / 10,
@@ -106,7 +106,7 @@ def range_of_weights(lowest: Any, highest: Any) -> Columns:
     }
 
 
-def reclassification(rows: pd.DataFrame, grain: Grain) -> Columns:
+def reclassification(rows: pd.DataFrame, grain: Grain) -> Shown:
     of_events = (rows["measure"] == "nri_event").to_numpy()
     events = grain.event(rows["estimate"] * grain.exact_risk) / grain.risk
     others = grain.other(rows["estimate"] * (1 - grain.exact_risk)) / (1 - grain.risk)
@@ -122,15 +122,15 @@ def reclassification(rows: pd.DataFrame, grain: Grain) -> Columns:
     }
 
 
-def reclassification_table(rows: pd.DataFrame, grain: Grain) -> Columns:
+def reclassification_table(rows: pd.DataFrame, grain: Grain) -> Shown:
     share = rows["share"].to_numpy()
     return {"share": grain.anyone(share)} | _risk_of_sets(rows, "risk", share, grain)
 
 
-def impact(rows: pd.DataFrame, grain: Grain, exact: pd.DataFrame, shown: pd.DataFrame) -> Columns:
+def impact(rows: pd.DataFrame, grain: Grain, exact: pd.DataFrame, shown: pd.DataFrame) -> Shown:
     """What rests on the effect of treatment is derived from these afterwards."""
     tp, fp = net_changes(rows, grain, exact, shown)
-    columns: Columns = {}
+    columns: Shown = {}
     for name, value, person in [
         ("extra_treated", tp + fp, grain.event.shown + grain.other.shown),
         ("extra_events_flagged", tp, grain.event.shown),
@@ -144,7 +144,7 @@ def impact(rows: pd.DataFrame, grain: Grain, exact: pd.DataFrame, shown: pd.Data
     return columns
 
 
-def at_own_thresholds(rows: pd.DataFrame, grain: Grain, curve: pd.DataFrame) -> Columns:
+def at_own_thresholds(rows: pd.DataFrame, grain: Grain, curve: pd.DataFrame) -> Shown:
     """Each false positive has a weight of its own, so there are no counts to start from."""
     name = next(each for each in ("net_benefit", "difference") if each in rows)
     models = pd.DataFrame({"model": list(grain.settings.risks), "harm": 0})
@@ -152,11 +152,11 @@ def at_own_thresholds(rows: pd.DataFrame, grain: Grain, curve: pd.DataFrame) -> 
     mean_odds = (grain.exact_risk - treat_all) / (1 - grain.exact_risk)
     person = grain.anyone.shown * round_step(np.fmax(mean_odds, 1))
     person = person + harms(models, grain)[1].max()
-    columns: Columns = grain.statistic(rows, _with_limits(name, "ci"), person)
+    columns: Shown = grain.statistic(rows, _with_limits(name, "ci"), person)
     return columns | {"status": status(columns[name], (rows["status"] == "sparse").to_numpy())}
 
 
-def characteristics(rows: pd.DataFrame, grain: Grain) -> Columns:
+def characteristics(rows: pd.DataFrame, grain: Grain) -> Shown:
     # A level is rounded as it would be as a subgroup, so that one count is never shown two ways.
     n = np.array(
         [
@@ -174,7 +174,7 @@ def characteristics(rows: pd.DataFrame, grain: Grain) -> Columns:
     return {"n": n} | {name: known * to_step(rows[name], step) for name in ("mean", "sd")}
 
 
-def _risk_of_sets(rows: pd.DataFrame, name: str, share: Floats, grain: Grain) -> Columns:
+def _risk_of_sets(rows: pd.DataFrame, name: str, share: Floats, grain: Grain) -> Shown:
     """The head counts and the risk of sets that are these shares of the population."""
     n, events = (grain.rounding.count(rows[each]) for each in ("n", "events"))
     size = np.where(n > 0, grain.anyone(share), 0)

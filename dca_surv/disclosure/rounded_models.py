@@ -1,6 +1,5 @@
 """The final models' coefficients and files, as they may leave."""
 
-import tomllib
 from collections.abc import Mapping
 from functools import partial
 from math import log
@@ -11,12 +10,10 @@ import pandas as pd
 
 from dca_surv.disclosure.rounding import Rounding, round_step, significant, to_step
 from dca_surv.errors import InputError
-from dca_surv.models.model import Model, with_coefficients
+from dca_surv.models.model import Model, to_store, with_coefficients
 from dca_surv.models.model_file import Coefficient, Stored, text_of
 
 _DIGITS = 3
-# The ranges of a term that counts people: a category, a flag or an allele count.
-_COUNTING_RANGES = (1, 2)
 
 
 def released_models(
@@ -28,36 +25,30 @@ def released_models(
     """
     frames, texts = [], dict[str, str]()
     for label, model in models.items():
-        text = _text(model)
+        stored = _stored(model)
         if rounding:
-            if text is None:  # the name of a term may be that of a few people
+            if stored is None:  # the name of a term may be that of a few people
                 continue
-            scales = {1.0, *(factor.sd for factor in _stored(text).factors.values())}
-            model = with_coefficients(model, partial(_coarsened, rounding=rounding, scales=scales))
-            text = _with_coarse_baselines(_stored(model.to_text(_DIGITS)), rounding, counts)
+            model = with_coefficients(model, partial(_coarsened, rounding=rounding))
+            stored = _with_coarse_baselines(to_store(model, _DIGITS), rounding, counts)
         frame = model.coefficients()
         if rounding:  # it follows from the baseline, which is coarsened only in the file
             frame = frame[frame["se"].notna() | (frame["term"] != "intercept")]
         frames.append(frame.assign(model=label)[["model", *frame]])
-        texts |= {label: text} if text else {}
+        texts |= {label: text_of(stored)} if stored else {}
     return pd.concat(frames, ignore_index=True) if frames else pd.DataFrame(), texts
 
 
-def _text(model: Model) -> str | None:
+def _stored(model: Model) -> Stored | None:
     try:
-        return model.to_text()
+        return to_store(model)
     except InputError:
         return None
 
 
-def _stored(text: str) -> Stored:
-    fields = tomllib.loads(text)
-    return Stored.model_validate(
-        {name: fields[name] for name in fields.keys() & Stored.model_fields}
-    )
-
-
-def _with_coarse_baselines(stored: Stored, rounding: Rounding, counts: pd.DataFrame) -> str | None:
+def _with_coarse_baselines(
+    stored: Stored, rounding: Rounding, counts: pd.DataFrame
+) -> Stored | None:
     """A baseline is about its events over the people, so it goes in steps of a unit of events."""
     if any(each.stratum for each in stored.baselines):  # a stratum's events are not known here
         return None
@@ -78,21 +69,17 @@ def _with_coarse_baselines(stored: Stored, rounding: Rounding, counts: pd.DataFr
             step = max(each.competing) * rounding.unit / max(row.competing, 1)
             update["competing"] = to_step(each.competing, step).tolist()
         baselines.append(each.model_copy(update=update))
-    update = {"baselines": baselines}
-    if stored.intercept:
-        centred = sum(term.estimate * term.centre for term in stored.event.values())
-        update["intercept"] = Coefficient(estimate=round(log(baselines[0].event) - centred, 4))
-    return text_of(stored.model_copy(update=update), None, {})
+    stored = stored.model_copy(update={"baselines": baselines})
+    intercept = stored.intercept and Coefficient(estimate=round(stored.implied_intercept, 4))
+    return stored.model_copy(update={"intercept": intercept})
 
 
-def _coarsened(
-    term: Coefficient, span: float, rounding: Rounding, scales: set[float]
-) -> Coefficient:
-    """`scales` are what the formula divides its columns by."""
+def _coarsened(term: Coefficient, span: float | None, rounding: Rounding) -> Coefficient:
+    """`span` is the range of a term that counts people."""
     if term.se is None or term.ci_low is None or term.ci_high is None:
         return term
     se, least = float(significant(term.se, 2)), term.se / 1000
-    if any(round(span * scale, 9) in _COUNTING_RANGES for scale in scales):
+    if span:
         # 1 / se squared is about the events that the term rests on, and one moves it by se squared.
         events = float(rounding.of(term.centre).count((term.se * span) ** -2)) - rounding.error
         se = float(significant(max(events, 0.25) ** -0.5 / span, 2))

@@ -12,6 +12,7 @@ from dca_surv.disclosure.grain import Grain
 from dca_surv.disclosure.results import Analysis
 from dca_surv.disclosure.rounding import Rounding
 from dca_surv.disclosure.tables import Tables
+from dca_surv.present.panels import by_panel
 
 # What names a row. Every other column of a rounded table is made anew.
 _LABELS = (
@@ -21,30 +22,14 @@ _LABELS = (
 _HEAD_COUNTS = ("n", "n_positive", "events", "competing", "censored")
 
 
-def by_panel(frame: pd.DataFrame) -> dict[tuple[Any, Any], pd.DataFrame]:
-    """The rows of each horizon and group. Either is None where it does not apply."""
-    keys = [key for key in ("horizon", "group") if key in frame]
-    parts = frame.groupby(keys, sort=False) if keys else [((), frame)]
-    named = ((dict(zip(keys, labels, strict=True)), rows) for labels, rows in parts)
-    return {(each.get("horizon"), each.get("group")): rows for each, rows in named}
-
-
 def grains_of(analysis: Analysis, tables: Tables, rounding: Rounding) -> list[tuple[Any, Grain]]:
     curve, sizes = analysis.curve, by_panel(grain_of(analysis.curve))
-    return [
-        (
-            key,
-            Grain(
-                rounding if key[1] is None else rounding.of(key[1]),
-                curve.settings,
-                n,
-                risk,
-                sizes[key],
-            ),
-        )
-        for key, row in by_panel(tables["counts"]).items()
-        for n, risk in row[["n", "observed_risk"]].to_numpy(float)
-    ]
+    grains = []
+    for key, row in by_panel(tables["counts"]).items():
+        own = rounding if key[1] is None else rounding.of(key[1])
+        ((n, risk),) = row[["n", "observed_risk"]].to_numpy(float)
+        grains.append((key, Grain(own, curve.settings, n, risk, sizes[key])))
+    return grains
 
 
 def rounded_tables(tables: Tables, grains: list[tuple[Any, Grain]]) -> Tables:

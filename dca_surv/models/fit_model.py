@@ -23,7 +23,7 @@ from dca_surv.models.regression import (
     shrunk,
     strata_of,
 )
-from dca_surv.models.revealing import why_revealing
+from dca_surv.models.revealing import Exposure, why_revealing
 from dca_surv.people.gate import read_people
 from dca_surv.threads import in_threads
 
@@ -122,9 +122,9 @@ def fit_model(
     )
     if impute:
         warn_filled({name: people.columns[name].missing[copies[0].rows] for name in parsed.columns})
-    ranges = {name: float(np.ptp(row)) for name, row in zip(names, matrix[is_binary:], strict=True)}
-    revealing = why_revealing(design, constants, outcomes[0], taught, people.copies)
-    return Model(stored, history, ranges, revealing)
+    terms = dict(zip(names, matrix[is_binary:], strict=True))
+    refusal = why_revealing(design, constants, outcomes[0], taught, people.copies)
+    return Model(stored, history, Exposure.of(terms, taught, refusal))
 
 
 def _warn_of(fits: Sequence[Fit], columns: Sequence[str], first: bool) -> None:

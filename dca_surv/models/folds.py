@@ -5,17 +5,17 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from dca_surv.errors import InputError, warn
 from dca_surv.estimate.compiled import Integers
+from dca_surv.estimate.cox import Indexes
 from dca_surv.models.regression import Outcomes
 from dca_surv.people.gate import People
 from dca_surv.read.faults import refuse_rows
+from dca_surv.spec.limits import LIMITS
 from dca_surv.spec.values import whole_number
 
-Indexes = NDArray[np.intp]
-_MOST = {"folds": 100, "seed": 2**32 - 1}
+_MOST = {"folds": LIMITS["folds"], "seed": 2**32 - 1}
 _LARGEST_GROUP = 0.6
 
 

@@ -1,6 +1,6 @@
 """A model fitted to everyone: its coefficients, its risks and its file."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -21,9 +21,18 @@ from dca_surv.formula.design import Design, predictors
 from dca_surv.formula.learned import Learned
 from dca_surv.formula.parse import Factor, parse_formula
 from dca_surv.models.hazards import Hazard, check_follow_up
-from dca_surv.models.model_file import Baseline, Coefficient, Stored, damaged, read_stored, text_of
+from dca_surv.models.model_file import (
+    Baseline,
+    Coefficient,
+    Stored,
+    damaged,
+    read_stored,
+    text_of,
+    to_digits,
+)
 from dca_surv.models.recipes import warn_filled
 from dca_surv.models.regression import strata_of
+from dca_surv.models.revealing import Exposure
 from dca_surv.present.numbers import ABSENT, figures, percent
 from dca_surv.present.text import Printable, Printout, table
 from dca_surv.read.files import FilePath
@@ -71,12 +80,9 @@ class Model(Printable):
         self,
         stored: Stored,
         history: Sequence[History] = (),
-        ranges: Mapping[str, float] | None = None,
-        revealing: str | None = None,
+        exposure: Exposure = Exposure(),  # noqa: B008  (it is frozen)
     ) -> None:
-        """`revealing` says why a file would describe only a few people, if it would."""
-        self._stored, self._history, self._revealing = stored, history, revealing
-        self._ranges = ranges or {}
+        self._stored, self._history, self._exposure = stored, history, exposure
         self.formula, self._formula = stored.formula, parse_formula(stored.formula)
         self.horizons = tuple(sorted({each.horizon for each in stored.baselines if each.horizon}))
         self._levels: dict[Factor, list[str]] = {}
@@ -127,10 +133,8 @@ class Model(Printable):
             digits: How many significant digits to keep; by default all. A coefficient keeps more
                 where its rounding would move risks.
         """
-        if self._revealing:
-            raise InputError(self._revealing)
         digits = None if digits is None else whole_number(digits, "digits", 2)
-        return text_of(self._stored, digits, self._ranges)
+        return text_of(to_store(self, digits))
 
     def save(self, path: FilePath, digits: int | None = None) -> None:
         """Write `to_text` to a file."""
@@ -142,13 +146,7 @@ class Model(Printable):
 
     def _printout(self) -> Printout:
         def shown(value: float) -> str:
-            return (
-                ABSENT
-                if np.isnan(value)
-                else figures(value)
-                if 1e-4 < value < 1e6
-                else f"{value:.2e}"
-            )
+            return f"{value:.2e}" if value <= 1e-4 or value >= 1e6 else figures(value)
 
         frame = self.coefficients()[1 if self._stored.intercept else 0 :]
         limits = zip(frame["ci_low"], frame["ci_high"], strict=True)
@@ -245,15 +243,24 @@ def load_model(path: FilePath) -> Model:
         raise
 
 
-def with_coefficients(model: Model, change: Callable[[Coefficient, float], Coefficient]) -> Model:
-    """The model with other coefficients. `change` is also given the range of each term's values."""
-    stored, ranges = model._stored, model._ranges
+def to_store(model: Model, digits: int | None = None) -> Stored:
+    """What its file holds. Refused if that would describe only a few people."""
+    if model._exposure.refusal:
+        raise InputError(model._exposure.refusal)
+    return to_digits(model._stored, digits, model._exposure.ranges) if digits else model._stored
+
+
+def with_coefficients(
+    model: Model, change: Callable[[Coefficient, float | None], Coefficient]
+) -> Model:
+    """The model with other coefficients. `change` is also given the range of a term that counts."""
+    stored, exposure = model._stored, model._exposure
+    spans = {name: exposure.ranges[name] for name in exposure.counting}
     update: dict[str, Any] = {
-        cause: {name: change(each, ranges[name]) for name, each in own.items()}
+        cause: {name: change(each, spans.get(name)) for name, each in own.items()}
         for cause, own in model._causes.items()
     }
     if stored.intercept:
-        update["intercept"] = Coefficient(
-            estimate=stored.model_copy(update=update).implied_intercept
-        )
-    return Model(stored.model_copy(update=update), (), ranges, model._revealing)
+        implied = stored.model_copy(update=update).implied_intercept
+        update["intercept"] = Coefficient(estimate=implied)
+    return Model(stored.model_copy(update=update), (), exposure)

@@ -123,13 +123,16 @@ class Stored(_Part):
             )
 
 
-def text_of(stored: Stored, digits: int | None, ranges: Mapping[str, float]) -> str:
+def to_digits(stored: Stored, digits: int, ranges: Mapping[str, float]) -> Stored:
     """`ranges` are those of the terms' values in the training data."""
+    parts = _rounded(stored.model_dump(exclude_defaults=True), digits, ranges)
+    if stored.intercept:  # so that a reader who uses it gets the risks of this file
+        parts["intercept"]["estimate"] = round(Stored(**parts).implied_intercept, digits + 3)
+    return Stored(**parts)
+
+
+def text_of(stored: Stored) -> str:
     parts = stored.model_dump(exclude_defaults=True)
-    if digits:
-        parts = _rounded(parts, digits, ranges)
-        if stored.intercept:  # so that a reader who uses it gets the risks of this file
-            parts["intercept"]["estimate"] = round(Stored(**parts).implied_intercept, digits + 3)
     tables = [(f"[{name}]", parts.pop(name)) for name in ("event", "competing") if name in parts]
     tables += [("[[baselines]]", each) for each in parts.pop("baselines")]
     # Last, so that a file that is cut short lacks a factor. A cut baseline is still a number.

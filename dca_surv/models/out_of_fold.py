@@ -9,12 +9,13 @@ import pandas as pd
 
 from dca_surv.errors import InputError, warn
 from dca_surv.estimate.compiled import Flags, Floats
+from dca_surv.estimate.cox import Indexes
 from dca_surv.estimate.incidence import competing_by_slice, incidence, ratio
 from dca_surv.estimate.logistic import probability
 from dca_surv.estimate.newton import centre
 from dca_surv.formula.design import Design
 from dca_surv.models.estimators import Estimator
-from dca_surv.models.folds import Indexes, Splitting, copies_of
+from dca_surv.models.folds import Splitting, copies_of
 from dca_surv.models.recipes import Recipe, warn_filled
 from dca_surv.models.regression import Outcomes, Regressions, shrunk, strata_of
 from dca_surv.people.gate import People, read_people

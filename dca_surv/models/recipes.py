@@ -91,11 +91,8 @@ def _is_pair(estimator: Any, predictors: Any) -> bool:
 
 def fitting_settings(given: Mapping[str, Any]) -> tuple[Settings, bool]:
     """The checked options, and whether to fill in predictors. An outcome is never filled in."""
-    if not isinstance(missing := given["missing"], str) or missing not in (
-        "raise",
-        "drop",
-        "impute",
-    ):
+    missing = given["missing"]
+    if not isinstance(missing, str) or missing not in ("raise", "drop", "impute"):
         raise InputError(f"`missing` is {missing!r}. Pass 'raise', 'drop' or 'impute'.")
     impute = missing == "impute"
     return check_settings({**given, "missing": "raise" if impute else missing}), impute

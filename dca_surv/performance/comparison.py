@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 
 from dca_surv.errors import InputError
-from dca_surv.performance.panel import MOST_MODELS_COMPARED, Panel
+from dca_surv.performance.panel import Panel
 from dca_surv.performance.printout import comparison_printout
 from dca_surv.performance.summary import PAIRED
 from dca_surv.present.text import Printable, Printout
 from dca_surv.read.names import nearest, quoted_few
+from dca_surv.spec.limits import LIMITS
 from dca_surv.spec.settings import Settings
 
 
@@ -47,9 +48,9 @@ def positions(first: str, second: str, models: Sequence[str]) -> tuple[int, int]
     a, b = models.index(first), models.index(second)
     if a == b:
         raise InputError("`compare` takes two different models.")
-    if max(a, b) >= MOST_MODELS_COMPARED:
+    if max(a, b) >= (most := LIMITS["models with compared measures"]):
         raise InputError(
-            f"Only the first {MOST_MODELS_COMPARED} models can be compared. Put {first!r} and "
+            f"Only the first {most} models can be compared. Put {first!r} and "
             f"{second!r} among them in `risks`."
         )
     return a, b

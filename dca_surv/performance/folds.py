@@ -10,9 +10,9 @@ from dca_surv.estimate.compiled import Integers
 from dca_surv.people.gate import People
 from dca_surv.read.faults import refuse_rows
 from dca_surv.read.table import Table
+from dca_surv.spec.limits import LIMITS
 from dca_surv.spec.settings import Settings, fold_column
 
-_MOST_FOLDS = 100
 _REMEDY = "If it does not hold the folds of `cross_fit`, rename it."
 
 
@@ -34,9 +34,9 @@ class Folds:
             folds = people.columns[name].distinct
             blank = (folds.codes < 0) & (True if people.kept is None else people.kept)
             refuse_rows(blank, name, "has a missing value beside a risk", _REMEDY)
-            if len(folds.levels) > _MOST_FOLDS:
+            if len(folds.levels) > LIMITS["folds"]:
                 raise InputError(
-                    f"Column {name!r} has over {_MOST_FOLDS} values. {_REMEDY}", column=name
+                    f"Column {name!r} has over {LIMITS['folds']} values. {_REMEDY}", column=name
                 )
 
     def of(self, risk_column: str, people: People) -> Integers | None:

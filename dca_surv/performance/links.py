@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dca_surv.estimate.compiled import Floats
+from dca_surv.estimate.logistic import probability
 from dca_surv.estimate.population import Population
 from dca_surv.formula.transforms import POINTWISE
 from dca_surv.performance.accuracy import unknown
@@ -34,7 +35,7 @@ class Link(NamedTuple):
 
 def link_of(population: Population) -> Link:
     if population.time is None:
-        return Link(POINTWISE["logit"].apply, _expit, _logistic)
+        return Link(POINTWISE["logit"].apply, probability, _logistic)
     return Link(POINTWISE["cloglog"].apply, lambda x: -np.expm1(-_hazard(x)), _least_squares)
 
 
@@ -48,12 +49,8 @@ def outcomes(population: Population) -> Floats:
     return risk.value + population.weight.sum() * risk.derivative
 
 
-def _expit(linear: Floats) -> Floats:
-    return 1 / (1 + np.exp(np.minimum(-linear, 700)))
-
-
 def _logistic(linear: Floats, outcome: Floats) -> Terms:
-    fitted = _expit(linear)
+    fitted = probability(linear)
     loss = np.maximum(linear, 0) + np.log1p(np.exp(-np.abs(linear))) - outcome * linear
     information = fitted * (1 - fitted)
     return Terms(loss, outcome - fitted, information, information)

@@ -15,10 +15,11 @@ from dca_surv.performance import summary, tables
 from dca_surv.performance.folds import Folds
 from dca_surv.performance.links import outcomes
 from dca_surv.performance.quantiles import group_cuts, quantiles
+from dca_surv.spec.limits import LIMITS
 from dca_surv.spec.settings import Settings
 from dca_surv.threads import in_threads
 
-MOST_MODELS_COMPARED = 20  # everyone's influence is held for each, and there are 190 pairs
+_MOST_COMPARED = LIMITS["models with compared measures"]
 _FRAMES = ("summary", "groups", "distribution", "smooth")
 _SHARE_IN_BARS = 0.99
 # The smooth curve stops short of this many people at each end, within these shares.
@@ -93,10 +94,10 @@ def build_panel(
             tables.distribution(given, copies, edges),
             summary.smooth_table(found, copies[0], grids[model], level),
         ]
-        return found if model < MOST_MODELS_COMPARED else [], frames
+        return found if model < _MOST_COMPARED else [], frames
 
     assessed, frames = zip(*in_threads(analysed, models, size), strict=True)
-    pairs = list(combinations(models[:MOST_MODELS_COMPARED], 2))
+    pairs = list(combinations(models[:_MOST_COMPARED], 2))
     differences = in_threads(
         lambda pair: summary.differences(assessed[pair[0]], assessed[pair[1]], copies, level),
         pairs,

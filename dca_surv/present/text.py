@@ -7,8 +7,10 @@ from itertools import islice
 
 import pandas as pd
 
+from dca_surv.present.panels import by_panel
+
 _PANELS_SHOWN = 12
-_PANEL_HEADINGS = {"horizon": "Horizon {:g}", "group": "Group {}"}
+_PANEL_HEADINGS = ("Horizon {:g}", "Group {}")
 
 
 @dataclass(frozen=True)
@@ -60,17 +62,17 @@ def table(columns: Mapping[str, Iterable[str]]) -> list[list[str]]:
 
 def panels(frame: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
     """The rows of the first few horizons and groups, each with its heading."""
-    keys = [key for key in _PANEL_HEADINGS if key in frame]
-    parts = frame.groupby(keys, sort=False) if keys else [((), frame)]
-    for values, rows in islice(parts, _PANELS_SHOWN):
-        named = zip(keys, values, strict=True)
-        yield ". ".join(_PANEL_HEADINGS[key].format(value) for key, value in named), rows
+    for key, rows in islice(by_panel(frame).items(), _PANELS_SHOWN):
+        named = zip(_PANEL_HEADINGS, key, strict=True)
+        yield (
+            ". ".join(heading.format(value) for heading, value in named if value is not None),
+            rows,
+        )
 
 
 def panels_left_out(frame: pd.DataFrame) -> list[str]:
     """A note, if `panels` does not give them all."""
-    keys = frame.filter(list(_PANEL_HEADINGS))
-    hidden = 0 if keys.empty else len(keys.drop_duplicates()) - _PANELS_SHOWN
+    hidden = len(by_panel(frame)) - _PANELS_SHOWN
     return [f"{hidden:,} more groups and horizons are in the full table."] * (hidden > 0)
 
 

@@ -11,14 +11,13 @@ from matplotlib.axes import Axes
 
 from dca_surv.present.plots.calibration import plot_calibration
 from dca_surv.present.plots.curves import plot_curve, plot_difference
-from dca_surv.present.plots.forest import plot_forest
+from dca_surv.present.plots.forest import MOST_FOREST_PANELS, MOST_FOREST_ROWS, plot_forest
 from dca_surv.present.plots.render import start_rendering
 from dca_surv.progress import track
 from dca_surv.reporting.wording import Wording
 from dca_surv.spec.settings import REFERENCES
 
-MOST_PANELS = 12
-MOST_FOREST_ROWS = 60
+_MOST_GROUP_PANELS = 12
 MAIN = "decision_curve"
 
 
@@ -123,7 +122,7 @@ def _drawings(words: Wording) -> Iterator[tuple[str, Callable[[], Any]]]:
         yield "calibration", calibration("")
     for place, factor in enumerate(release.factors):
         panels = len(release.part("subgroup_counts", factor))
-        if 0 < panels <= MOST_PANELS:
+        if 0 < panels <= _MOST_GROUP_PANELS:
             rows = worded(release.part("subgroup_curve", factor))
             yield numbered("subgroup_curves", place), partial(plot_curve, rows, **look)
             if len(release.part("subgroup_risk_groups", factor)):
@@ -131,7 +130,7 @@ def _drawings(words: Wording) -> Iterator[tuple[str, Callable[[], Any]]]:
         if pairs and 0 < panels <= MOST_FOREST_ROWS * len(release.horizons):
             gains = release.part("subgroup_differences", factor)
             named = gains[
-                gains["threshold"].isin(at[: max(MOST_PANELS // len(release.horizons), 1)])
+                gains["threshold"].isin(at[: max(MOST_FOREST_PANELS // len(release.horizons), 1)])
             ]
             for index, pair in enumerate(pairs):
                 draw = partial(plot_forest, *compared(named, *pair), level=level)

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from importlib.metadata import version
 
-from dca_surv.disclosure.release import FEWEST_IN_A_GROUP
 from dca_surv.present.numbers import figures, percent, share
 from dca_surv.reporting.wording import Wording, joined, quoted
+from dca_surv.spec.limits import FEWEST_TO_DESCRIBE
 
 _SOURCES = {
     "curve": "Vickers AJ, Elkin EB. Medical Decision Making 2006. doi:10.1177/0272989X06295361",
@@ -87,8 +87,7 @@ class Methods:
             f"{lead}, each weighted by the inverse of their chance of remaining uncensored {model} "
             f"(weights {figures(done.lowest_weight, 2)} to {figures(done.highest_weight, 2)}). The "
             f"overall risk was {share(done.weighted_risk)}, against {share(done.plain_risk)} by "
-            "the "
-            f"unweighted {estimator} estimator."
+            f"the unweighted {estimator} estimator."
         )
 
     def _sampling(self) -> Iterator[str]:
@@ -123,8 +122,8 @@ class Methods:
             strata = ", stratified by outcome" * bool(settings.prevalence)
             yield (
                 f"{lead} were the percentiles of {release.replicates:,} bootstrap "
-                f"replicates{strata} "
-                f"(seed {release.bootstrap_seed}), widened where few people decided the result."
+                f"replicates{strata} (seed {release.bootstrap_seed}), widened where few people "
+                "decided the result."
             )
         else:
             yield (
@@ -150,26 +149,30 @@ class Methods:
         )
         yield f"Intervals took {units} as independent, and the {joined(fixed)} as fixed."
 
-    def _others(self) -> Iterator[str]:
-        release, timed = self.release, bool(self.settings.horizons)
-        if "calibration" in release.tables:
-            guide = (
-                f" {self._cite('competing' if self.settings.competing else 'survival')}"
-                if timed
-                else ""
-            )
-            yield (
-                "Calibration was assessed by observed against expected risk, overall and by risk "
-                "group, and by the calibration intercept, slope and a smooth curve"
-                f"{' fitted to pseudo-values' * timed}{guide}. Accuracy was assessed by the area "
-                "under the receiver operating characteristic curve (AUC) and the Brier score"
-                + ", both weighted by the inverse probability of remaining uncensored, and by the "
+    def _performance(self) -> Iterator[str]:
+        fitted = weighted = c_index = ""
+        if self.settings.horizons:
+            guide = self._cite("competing" if self.settings.competing else "survival")
+            fitted, c_index = f" fitted to pseudo-values {guide}", " and C-index"
+            weighted = (
+                ", both weighted by the inverse probability of remaining uncensored, and by the "
                 "C-index"
-                * timed
-                + "."
-                + f" The AUC{' and C-index' * timed} compared cross-fitted risks only within a "
-                "fold." * release.within_folds
             )
+        yield (
+            "Calibration was assessed by observed against expected risk, overall and by risk "
+            f"group, and by the calibration intercept, slope and a smooth curve{fitted}."
+        )
+        yield (
+            "Accuracy was assessed by the area under the receiver operating characteristic curve "
+            f"(AUC) and the Brier score{weighted}."
+        )
+        if self.release.within_folds:
+            yield f"The AUC{c_index} compared cross-fitted risks only within a fold."
+
+    def _others(self) -> Iterator[str]:
+        release = self.release
+        if "calibration" in release.tables:
+            yield from self._performance()
         if "reclassification" in release.tables:
             yield (
                 "Reclassification used risk categories cut at "
@@ -185,13 +188,12 @@ class Methods:
                 "Net benefit was also estimated within groups of "
                 f"{quoted(map(self.words.factor, release.factors))}, "
                 "with no adjustment for multiple comparisons. Groups with fewer than "
-                f"{FEWEST_IN_A_GROUP} events or non-events were not reported."
+                f"{FEWEST_TO_DESCRIBE} events or non-events were not reported."
             )
         if release.unit:
             yield (
                 f"To protect participants, counts were rounded to multiples of {release.unit} "
-                "before "
-                "estimates were derived from them, and intervals were widened to cover the "
+                "before estimates were derived from them, and intervals were widened to cover the "
                 "rounding."
             )
         yield f"Analyses used dca_surv {version('dca_surv')}."

@@ -93,9 +93,6 @@ class Wording:
         unit = self.release.unit
         return f"fewer than {unit}" if unit and value == 0 else number(value, 0)
 
-    def per_1000(self, value: float) -> str:
-        return with_minus_signs(number(1000 * value, self.decimals))
-
     def estimate(
         self, row: Any, column: str, scale: float = 1000, decimals: int | None = None
     ) -> str:

@@ -2,6 +2,8 @@
 
 from dca_surv.errors import InputError
 
+# No output names or describes fewer people than this: so rare a label may be an ID.
+FEWEST_TO_DESCRIBE = 5
 LIMITS = {
     "thresholds": 10_000,
     "models": 10_000,
@@ -17,6 +19,8 @@ LIMITS = {
     "bootstrap estimates": 100_000_000,
     "thresholds in a band": 2_000,
     "models in an EVPI": 30,
+    "models with compared measures": 20,  # everyone's influence is held, and there are 190 pairs
+    "folds": 100,
 }
 
 

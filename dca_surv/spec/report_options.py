@@ -72,11 +72,7 @@ def check_report(
             )
     at, cuts = named_thresholds(given, "at"), named_thresholds(given, "cuts")
     for name, named in {"at": at, "cuts": cuts}.items():
-        for threshold in set(named) - set(settings.thresholds):
-            raise InputError(
-                f"`{name}` names {threshold:g}, which is not a threshold of the curve. Add it to "
-                "`thresholds`."
-            )
+        settings.places(named, name)
     least, reduction = given["min_count"], given["risk_reduction"]
     if least is None:
         least = MIN_COUNT_OF_AN_EXTRACT if from_extract else 1

@@ -282,14 +282,15 @@ def fitted(study, data, formula, **keys):
     )
 
 
-def test_neither_a_scaled_flag_nor_the_baseline_gives_a_count(study):
+@pytest.mark.parametrize(("term", "value"), [("scale(x)", 1), ("x", 5), ("log1p(x)", 0.3)])
+def test_neither_a_flag_in_any_coding_nor_the_baseline_gives_a_count(study, term, value):
     files = []
     for events in (6, 7, 8):
         rest = bands((0, 56 - events, 944 + events)).assign(x=0)
-        data = pd.concat([rest, bands((0, events, 50 - events)).assign(x=1)])
-        page = fitted(study, data, "scale(x)")
+        data = pd.concat([rest, bands((0, events, 50 - events)).assign(x=value)])
+        page = fitted(study, data, term)
         files.append(tomllib.loads((page.parent / "models/model.toml").read_text()))
-    assert len({each["event"]["scale(x)"]["estimate"] for each in files}) < 3
+    assert len({each["event"][term]["estimate"] for each in files}) < 3
     assert {each["baselines"][0]["event"] for each in files} == {0.0498}  # exp(-3)
 
 

@@ -11,8 +11,9 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from dca_surv.present.numbers import percent
+from dca_surv.present.panels import without_lone_horizon
 from dca_surv.present.plots import style
-from dca_surv.present.plots.sheet import characters_in, figure_of, sheet
+from dca_surv.present.plots.sheet import characters_in, figure_of, near_square, sheet
 from dca_surv.spec.thresholds import check_thresholds
 from dca_surv.spec.values import listed
 
@@ -47,11 +48,10 @@ def plot_calibration(
     labels = pd.concat(f.filter(["model", "horizon", "group"]) for f in (groups, distribution))
     models = list(labels["model"].unique())
     pens = dict(zip(models, style.model_pens(len(models)), strict=True))
-    keys = ["horizon"] * ("horizon" in labels and labels["horizon"].nunique() > 1)
-    keys += ["group"] * ("group" in labels)
+    keys = list(without_lone_horizon(labels).columns.drop("model"))
     panels = labels[keys].drop_duplicates().to_dict("records") if keys and len(labels) else [{}]
     count = len(panels)
-    page = sheet(ax, count, count if count <= 3 else min(math.ceil(math.sqrt(count)), 4))
+    page = sheet(ax, count, near_square(count))
     if page.columns:
         figure, rows = figure_of(page.axes[0]), math.ceil(count / page.columns)
         width = min(figure.get_figwidth() / page.columns, _WIDEST_PANEL_INCHES)

@@ -1,6 +1,5 @@
 """Decision curves, differences and consequences, drawn from their frames alone."""
 
-import math
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -12,8 +11,9 @@ from matplotlib.ticker import FuncFormatter
 
 from dca_surv.errors import InputError
 from dca_surv.estimate.net_benefit import odds
+from dca_surv.present.panels import Panels, by_panel, without_lone_horizon
 from dca_surv.present.plots import axis_limits, style
-from dca_surv.present.plots.sheet import characters_in, sheet
+from dca_surv.present.plots.sheet import characters_in, near_square, sheet
 from dca_surv.present.plots.traces import Trace, Values, draw_traces, legend_handles
 
 _REFERENCE_PENS = {"treat_all": style.SOLID_REFERENCE, "treat_none": style.DASHED_REFERENCE}
@@ -166,18 +166,12 @@ def _plot(
     return page.result()
 
 
-def _parts(frame: pd.DataFrame) -> dict[tuple[Any, Any], pd.DataFrame]:
+def _parts(frame: pd.DataFrame) -> Panels:
     """The rows of each horizon and group, blank where not given. A lone horizon is None."""
     values = frame.select_dtypes("number").columns.difference(["horizon", "group", "threshold"])
     given = frame["status"].isin(["ok", "sparse"])
     frame = frame.assign(**{name: frame[name].astype(float).where(given) for name in values})
-    keys = ["horizon"] * ("horizon" in frame and frame["horizon"].nunique() > 1)
-    keys += ["group"] * ("group" in frame)
-    parts = {}
-    for labels, rows in frame.groupby(keys, sort=False, observed=True) if keys else [((), frame)]:
-        named = dict(zip(keys, labels, strict=True))
-        parts[named.get("horizon"), named.get("group")] = rows
-    return parts
+    return by_panel(without_lone_horizon(frame))
 
 
 def _grid_columns(keys: list[tuple[Any, Any]], quantities: int) -> int:
@@ -187,7 +181,7 @@ def _grid_columns(keys: list[tuple[Any, Any]], quantities: int) -> int:
     run = quantities if quantities > 1 else sum(key[slowest] == keys[0][slowest] for key in keys)
     if 1 < run <= 4 and run < count:
         return run
-    return count if count <= 3 else min(math.ceil(math.sqrt(count)), 4)
+    return near_square(count)
 
 
 def _thresholds_shown(parts: list[pd.DataFrame], kind: _Kind, least: float) -> Values:

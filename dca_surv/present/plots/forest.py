@@ -9,10 +9,11 @@ from matplotlib.axes import Axes
 
 from dca_surv.errors import InputError
 from dca_surv.present.numbers import percent
+from dca_surv.present.panels import without_lone_horizon
 from dca_surv.present.plots import style
 from dca_surv.present.plots.sheet import figure_of, sheet
 
-_MOST_PANELS, _MOST_GROUPS = 12, 60
+MOST_FOREST_PANELS, MOST_FOREST_ROWS = 12, 60
 _PANELS_IN_A_COLUMN = 4
 _COLUMN_INCHES, _ROW_INCHES, _TITLE_INCHES, _LABEL_INCHES = 4.6, 0.24, 0.65, 0.5
 _LABEL_CHARACTERS = 22
@@ -28,14 +29,17 @@ def plot_forest(
     """
     if "group" not in frame:
         raise InputError("A forest plot has a row for each subgroup. Make the curve with `by`.")
-    keys = ["horizon"] * ("horizon" in frame and frame["horizon"].nunique() > 1) + ["threshold"]
+    frame = without_lone_horizon(frame)
+    keys = ["horizon"] * ("horizon" in frame) + ["threshold"]
     frame = frame if "threshold" in frame else frame.assign(threshold=math.nan)
     panels = [rows for _, rows in frame.groupby(keys, dropna=False, sort=False)]
     groups = list(frame["group"].unique())
-    if not 0 < len(panels) <= _MOST_PANELS or len(groups) > _MOST_GROUPS:
+    if not 0 < len(panels) <= MOST_FOREST_PANELS or len(groups) > MOST_FOREST_ROWS:
         raise InputError(
-            f"A forest plot has 1 to {_MOST_PANELS} panels, one for each threshold and horizon, "
-            f"and up to {_MOST_GROUPS} groups. This has {len(panels):,} and {len(groups):,}. Name "
+            f"A forest plot has 1 to {MOST_FOREST_PANELS} panels, one for each threshold and "
+            "horizon, "
+            f"and up to {MOST_FOREST_ROWS} groups. This has {len(panels):,} and {len(groups):,}. "
+            "Name "
             "the few thresholds that matter, or use fewer groups in `by`."
         )
     columns = math.ceil(len(panels) / _PANELS_IN_A_COLUMN)

@@ -126,6 +126,11 @@ def sheet(ax: Any, panels: int = 1, columns: int = 1) -> Sheet:
     return Sheet([figure.add_subplot(grid[index]) for index in range(panels)], columns)
 
 
+def near_square(panels: int) -> int:
+    """How many columns to put them in."""
+    return panels if panels <= 3 else min(math.ceil(math.sqrt(panels)), 4)
+
+
 def characters_in(pixels: float, ax: Axes) -> int:
     """About how many characters of a title or label fit in that length."""
     return max(
