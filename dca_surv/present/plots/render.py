@@ -23,6 +23,7 @@ _PRINT_DPI = 300
 _REPORT_SETTINGS = {
     "font.size": 12,  # still legible when a figure is as wide as a phone
     "axes.titley": 1.0,  # else each title measures every tick label to find its place
+    "text.hinting": "no_hinting",  # it takes a tenth of the time, and does not show in print
 }
 _OMITTED_METADATA = {
     "png": ("Software",),
