@@ -26,6 +26,7 @@ _HEADING = r"(?i).*code.*|(icd|opcs|read|ctv|snomed|atc|concept|endpoint|diag).*
 _DOTTED = re.compile(r"([A-Za-z]\d[0-9A-Z]|\d{2,3}|E[89]\d\d)\.(\w[^.]*)")
 # Letter case matters in a Read code, which is never of this form.
 _ICD = re.compile(r"[A-Za-z]\d\d(\d?|\.\d+)")
+_CONCEPT = re.compile(r"(\d{4,})\.0+")
 _RANGE = re.compile(r"([\w.]+) ?[-\u2013\u2014] ?([A-Za-z]?\d[\w.]*)(\s.*)?")
 _SEVERAL = re.compile(r"[^\s,;]+[,;].*|([A-Z]\d\d[\w.]*[\s,;]*){2,}")
 # What would pass for one code, or for one with its label.
@@ -116,7 +117,7 @@ def _pattern(role: str, written: str, is_exact: bool) -> Pattern:
 def _plain(code: str) -> str:
     if dotted := _DOTTED.fullmatch(code):
         return dotted[1] + dotted[2]
-    return re.sub(r"^(\d{4,})\.0+$", r"\1", code)  # a concept's ID that has been through a float
+    return through_a_float[1] if (through_a_float := _CONCEPT.fullmatch(code)) else code
 
 
 class Matcher:

@@ -26,6 +26,8 @@ from dca_surv.biobank.withdrawals import withdrawn_rows
 from dca_surv.errors import DataWarning, InputError, collected_warnings
 from dca_surv.present.text import printable
 from dca_surv.read.column import Column
+from dca_surv.read.strings import Text
+from dca_surv.threads import in_threads
 
 _OUTCOMES = {EVENT: "had the event", DIED_FIRST: "died first", CENSORED: "censored"}
 _ROLES = {
@@ -146,17 +148,48 @@ def build_cohort(
     1        Prevalent at baseline         1          2
     2  No follow-up after baseline         0          2
     """
-    return assemble(checked_request(locals()))
+    return assemble(checked_request(locals())).to_cohort()
 
 
-def assemble(request: Request, in_use: Collection[str] | None = None) -> Cohort:
+@dataclass(frozen=True)
+class Assembled:
+    """A cohort whose IDs are still Arrow's text, as a study has no need of them in Python's.
+
+    Attributes:
+        ids: Those of the whole extract.
+        values: Every other column of `Cohort.data`.
+    """
+
+    ids: Text
+    values: dict[str, Any]
+    flow: Flow
+    scores: Mapping[str, str]
+    records: pd.DataFrame
+    warnings: tuple[DataWarning, ...] = ()
+
+    def columns(self) -> dict[str, Any]:
+        return {"id": self.ids.take(self.flow.remaining()), **self.values}
+
+    def to_cohort(self) -> Cohort:
+        data, steps, left_at = self.columns(), self.flow.to_frame(), self.flow.left_at
+        data["id"] = data["id"].to_pandas(deduplicate_objects=False)
+        excluded = {
+            "id": self.ids.filter(left_at > 0).to_pandas(deduplicate_objects=False),
+            "step": steps["step"].array.take(left_at[left_at > 0]),
+        }
+        frames = pd.DataFrame(data, copy=False), steps, pd.DataFrame(excluded)
+        return Cohort(*frames, self.scores, self.warnings, self.records)
+
+
+def assemble(request: Request, in_use: Collection[str] | None = None) -> Assembled:
     """Given the columns that are `in_use`, only the scores among them exclude anyone."""
     with collected_warnings() as warnings:
-        cohort = _assemble(request, in_use)
-    return replace(cohort, warnings=tuple(warnings))
+        assembled = _assemble(request, in_use)
+    pa.default_memory_pool().release_unused()  # the text's
+    return replace(assembled, warnings=tuple(warnings))
 
 
-def _assemble(request: Request, in_use: Collection[str] | None) -> Cohort:
+def _assemble(request: Request, in_use: Collection[str] | None) -> Assembled:
     extract = Extract(request.extract, request.id)
     request, derivation = request.given(extract.names), request.derivation
     scores = Scores(request.scores, request.score_names, request.score_value, request.id)
@@ -168,6 +201,9 @@ def _assemble(request: Request, in_use: Collection[str] | None) -> Cohort:
     needs = [name for name in derivation.needs if name not in added]
     columns = extract.read([*raw, *unused_flags.values(), *request.keep.values(), *needs])
     ids, size = extract.ids, len(extract.ids)
+    kept = {new: columns[old] for new, old in request.keep.items()}
+    # Asking makes a column parse its numbers, and other threads can do that during the joins.
+    parsing = in_threads(lambda column: column.is_number, list(kept.values()), size)
     flow = Flow(size)
     if request.withdrawn is not None:
         flow.add("Withdrawn", withdrawn_rows(request.withdrawn, ids, request.id))
@@ -177,7 +213,7 @@ def _assemble(request: Request, in_use: Collection[str] | None) -> Cohort:
     named = {name: Column(name, score.values) for name, score in joined.items()}
     if request.relatives is not None:
         named["family"] = Column("family", families(request.relatives, ids))
-    named |= {new: columns[old] for new, old in request.keep.items()}
+    named |= kept
     with extract.in_use():
         named = derivation.extended({name: columns[name] for name in needs} | named, size)
         columns |= {name: named[name] for name in derivation.columns}
@@ -187,35 +223,22 @@ def _assemble(request: Request, in_use: Collection[str] | None) -> Cohort:
     records = [read_records(source, extract, is_ages, order) for source in request.records]
     with extract.in_use():
         followed = follow_up(timeline, request, records, gone=flow.left_at > 0)
-        del columns, timeline
+        list(parsing)
+        del columns, kept, parsing, timeline
         for step, applies in followed.exclusions.items():
             flow.add(step, applies)
         if unscored is not None:
             flow.add("No score", unscored)
         for step, applies in derivation.exclusions(named, size):
             flow.add(step, applies, always=step in derivation.exclude)
-        rows, others = flow.remaining(), np.flatnonzero(flow.left_at)
-        names = dict.fromkeys([*added, *derivation.columns])
-        values = {name: named.pop(name).to_pandas().take(rows) for name in names}
-    pa.default_memory_pool().release_unused()  # the text's, before the IDs become Python's
-    data = {
-        "id": ids.take(rows).to_pandas(deduplicate_objects=False),
-        "time": followed.years[rows],
-        "event": followed.outcome[rows].astype(np.int64),
-        **values,
-    }
-    steps = flow.to_frame()
-    excluded = {
-        "id": ids.take(others).to_pandas(),
-        "step": steps["step"].array.take(flow.left_at[others]),
-    }
+        rows = flow.remaining()
+        values = {"time": followed.years[rows], "event": followed.outcome[rows].astype(np.int64)}
+        for name in dict.fromkeys([*added, *derivation.columns]):
+            values[name] = named.pop(name).to_pandas().take(rows)
+    origins = {name: score.origin for name, score in joined.items()}
     is_case = (followed.outcome == EVENT) & (flow.left_at == 0)
-    return Cohort(
-        pd.DataFrame(data, copy=False),
-        steps,
-        pd.DataFrame(excluded),
-        {name: score.origin for name, score in joined.items()},
-        records=contributions(records, followed.stop, is_case),
+    return Assembled(
+        ids.text, values, flow, origins, contributions(records, followed.stop, is_case)
     )
 
 

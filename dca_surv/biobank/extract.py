@@ -6,18 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from dca_surv.biobank.ids import (
-    checked_ids,
-    refuse_near_misses,
-    refuse_repeats,
-    refuse_strangers,
-    rows_in,
-)
+from dca_surv.biobank.ids import Roster, checked_ids, refuse_near_misses, refuse_strangers
 from dca_surv.biobank.timeline import Flags
 from dca_surv.errors import InputError
 from dca_surv.read.column import Column
 from dca_surv.read.names import find_column, matching_columns
-from dca_surv.read.strings import Text
 from dca_surv.read.table import Columns, Table
 
 _MOST_ABSENT = 0.1
@@ -26,7 +19,7 @@ _MOST_ABSENT = 0.1
 class Extract:
     """The first table lists the people. `ids` is there once `read` has been called."""
 
-    ids: Text
+    ids: Roster
 
     def __init__(self, given: Any, id_name: str) -> None:
         self.tables = [
@@ -63,16 +56,17 @@ class Extract:
             own = [name for name, home in self._homes.items() if home is table]
             with table:
                 read = table.read([self.id_name, *own])
-                ids = checked_ids(read[self.id_name])
-                refuse_repeats(ids, self.id_name, "Keep one row per person.")
+                ids = Roster(checked_ids(read[self.id_name]))
+                ids.refuse_repeats(self.id_name)
                 if table is self.tables[0]:
                     self.ids = ids
                     columns |= {name: read[name] for name in own}
                     continue
-                rows = rows_in(self.ids, ids)
+                rows = ids.rows_of(self.ids.text)
                 if (absent := rows < 0).any():
-                    self._absent[table], others = absent, rows_in(ids, self.ids) < 0
-                    refuse_near_misses(self.ids.filter(absent), ids.filter(others), "this file's")
+                    self._absent[table] = absent
+                    ours = self.ids.text.filter(absent)
+                    refuse_near_misses(ours, ids.apart_from(rows), "this file's")
                     refuse_strangers(not absent.all(), self.id_name)
                 columns |= {name: read[name].aligned(rows) for name in own}
         return {name: _plain(column) for name, column in columns.items()}

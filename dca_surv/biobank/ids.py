@@ -1,6 +1,6 @@
 """Match people by ID across the extract and the files that join it."""
 
-from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -27,47 +27,60 @@ def checked_ids(column: Column) -> Text:
     return ids
 
 
-def rows_in(ids: Text, among: Text) -> NDArray[np.int32]:
-    """The first row of `among` that has each of `ids`, or -1."""
-    ours, theirs = _comparable(ids, among)
-    # pandas' table of numbers is a third the size of Arrow's.
-    if ours.type == pa.int64() and (index := pd.Index(np.asarray(theirs))).is_unique:
-        return index.get_indexer(np.asarray(ours)).astype(np.int32)
-    return np.asarray(pc.index_in(ours, theirs.combine_chunks()).fill_null(-1))
+class Roster:
+    """IDs, among which those of table after table are looked up."""
 
-
-class Lookup:
-    """A column's different IDs, numbered, for batch after batch to be looked up in.
-
-    Attributes:
-        codes: The number of each row's ID, or -1.
-    """
-
-    def __init__(self, column: Column) -> None:
-        codes, ids = _distinct_ids(column)
-        numbers, distinct = pd.factorize(ids)
-        self.codes, self._index = np.append(numbers, -1)[codes], pd.Index(distinct, object)
+    def __init__(self, text: Text) -> None:
+        self.text = text
 
     def __len__(self) -> int:
-        return len(self._index)
+        return len(self.text)
 
-    def find(self, column: Column) -> NDArray[np.integer[Any]]:
-        codes, ids = _distinct_ids(column)
-        return np.append(self._index.get_indexer(pd.Index(ids, object)), -1)[codes]
+    def rows_of(self, ids: Text) -> NDArray[np.int32]:
+        """The first row that has each of `ids`, or -1."""
+        if self._index is not None and (numbers := _as_numbers(ids)) is not None:
+            return self._index.get_indexer(numbers).astype(np.int32)
+        return np.asarray(pc.index_in(ids, self.text.combine_chunks()).fill_null(-1))
+
+    def apart_from(self, rows: NDArray[np.integer[Any]]) -> Text:
+        """The IDs in the other rows. A row of -1 is none."""
+        is_other = np.ones(len(self) + 1, dtype=bool)
+        is_other[rows] = False
+        return self.text.filter(is_other[:-1])
+
+    def refuse_repeats(self, name: str) -> None:
+        numbers = _as_numbers(self.text)
+        if numbers is None or not np.diff(np.sort(numbers)).all():  # a sort needs no hash table
+            everyone = np.ones(len(self), dtype=bool)
+            refuse_repeats(self.rows_of(self.text), everyone, name, "Keep one row per person.")
+
+    @cached_property
+    def unlike(self) -> str:
+        """A pattern for characters of a kind that none of the IDs has."""
+        found: set[int] = set()
+        for store in stored_bytes(self.text):
+            found.update(store.translate(None, b"0123456789"))
+        if max(found, default=0) > 127:
+            return r"\x00"
+        characters = list(map(chr, sorted(found)))
+        letters = "A-Za-z" if any(map(str.isalpha, characters)) else ""
+        signs = "".join(f"\\x{ord(sign):02x}" for sign in characters if not sign.isalnum())
+        return f"[^0-9{letters}{signs}]"
+
+    @cached_property
+    def _index(self) -> "pd.Index | None":
+        """Different whole numbers match in less time than text, and in a third of the memory."""
+        numbers = _as_numbers(self.text)
+        return index if numbers is not None and (index := pd.Index(numbers)).is_unique else None
 
 
 def refuse_repeats(
-    ids: Text, name: str, remedy: str, rows: NDArray[np.bool_] | None = None
+    people: NDArray[np.integer[Any]], counted: NDArray[np.bool_], name: str, remedy: str
 ) -> None:
-    """Raise if an ID occurs twice in the given rows."""
-    (some,) = _comparable(ids if rows is None else ids.filter(rows))
-    if some.type == pa.int64() and np.diff(np.sort(some)).all():  # a sort needs no hash table
-        return
-    if len(pc.unique(some)) < len(some):
-        first = rows_in(ids, ids)
-        counts = np.bincount(first if rows is None else first[rows], minlength=len(ids))
-        repeated = counts[first] > 1
-        refuse_rows(repeated if rows is None else repeated & rows, name, "has repeated IDs", remedy)
+    """Raise if two of the `counted` rows are of one person."""
+    repeated, some = counted.copy(), people[counted]
+    repeated[counted] = np.bincount(some)[some] > 1
+    refuse_rows(repeated, name, "has repeated IDs", remedy)
 
 
 def refuse_strangers(any_matches: bool, name: str) -> None:
@@ -92,19 +105,6 @@ def refuse_near_misses(ours: Text, theirs: Text, what: str) -> None:
         raise InputError(_NEAR_MISSES.format(count=count, what=what) + remedy)
 
 
-def unlike(ids: Text) -> str:
-    """A pattern for characters of a kind that none of `ids` has."""
-    seen = np.zeros(256, dtype=bool)
-    for store in stored_bytes(ids):
-        seen[np.frombuffer(store, np.uint8)] = True
-    characters = [chr(code) for code in np.flatnonzero(seen)]
-    if not "".join(characters).isascii():
-        return r"\x00"
-    letters = "A-Za-z" if any(map(str.isalpha, characters)) else ""
-    signs = "".join(f"\\x{ord(sign):02x}" for sign in characters if not sign.isalnum())
-    return f"[^0-9{letters}{signs}]"
-
-
 def _near_misses(ours: Text, theirs: Text) -> int:
     if not len(ours) or not len(theirs):
         return 0
@@ -112,21 +112,9 @@ def _near_misses(ours: Text, theirs: Text) -> int:
     return int(pc.sum(pc.is_in(loose[0], loose[1].combine_chunks())).as_py())
 
 
-def _comparable(*several: Text) -> list[pa.ChunkedArray]:
-    """As whole numbers if that loses nothing, since those match in less time and memory."""
-    for ids in several:
-        is_plain = pc.and_(pc.ascii_is_decimal(ids), pc.invert(pc.starts_with(ids, "0")))
-        if (
-            ids.null_count
-            or not pc.all(is_plain).as_py()
-            or pc.max(pc.binary_length(ids)).as_py() > 18
-        ):
-            return list(several)
-    return [ids.cast(pa.int64()) for ids in several]
-
-
-def _distinct_ids(column: Column) -> tuple[NDArray[np.int32], NDArray[np.object_]]:
-    """Each row's place among the different values, and those as IDs."""
-    encoded = pc.dictionary_encode(column.arrow).combine_chunks()
-    distinct = replace(column, values=pa.chunked_array([encoded.dictionary]), original=None)
-    return np.asarray(encoded.indices.fill_null(-1)), distinct.ids.to_numpy()
+def _as_numbers(ids: Text) -> NDArray[np.int64] | None:
+    """The IDs as whole numbers, if that loses nothing."""
+    is_plain = pc.and_not(pc.ascii_is_decimal(ids), pc.starts_with(ids, "0"))
+    if ids.null_count or not pc.all(is_plain).as_py() or pc.max(pc.binary_length(ids)).as_py() > 18:
+        return None
+    return np.asarray(ids.cast(pa.int64()))

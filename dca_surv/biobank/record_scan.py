@@ -8,9 +8,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from dca_surv.biobank.codes import Integers, Matcher
-from dca_surv.biobank.ids import Lookup
+from dca_surv.biobank.ids import Roster
 from dca_surv.errors import InputError, warn
 from dca_surv.progress import track
 from dca_surv.read.column import Column
@@ -21,6 +22,7 @@ from dca_surv.threads import read_ahead
 # UK Biobank's fields with a date for each code of another field.
 DATES_OF_CODES = ("41260", "41261", "41262", "41263", "41280", "41281", "41282", "41283")
 _PER_INSTANCE = 100_000  # a slot is instance x this + place in the array
+_BATCH_ROWS = 1 << 18  # more would add to memory and not to speed
 
 
 @dataclass(frozen=True)
@@ -57,23 +59,25 @@ def joined_to(
     matches: Matches, keys: Sequence[str], table: Table, names: Sequence[str]
 ) -> tuple[Integers, Columns]:
     """Each record's row in a second table that shares `keys`, or -1, and its values there."""
-    lookups = [Lookup(matches.columns[key]) for key in keys]
-    shape = [len(lookup) + 1 for lookup in lookups]
-    ours = np.ravel_multi_index([lookup.codes + 1 for lookup in lookups], shape)
+    rosters = [
+        Roster(pa.chunked_array([pc.unique(matches.columns[k].ids).drop_null()])) for k in keys
+    ]
+    # A record's key is one number, made of its place in each roster. 0 is no place.
+    shape = [len(roster) + 1 for roster in rosters]
+    places = [_places(matches.columns[k], each) for k, each in zip(keys, rosters, strict=True)]
+    ours = np.ravel_multi_index(places, shape)
     order = np.argsort(ours)
     ours = ours[order]
     fields = [_Field(table, name) for name in names]
     parts = []
     for start, batch in _batches(table, [*keys, *(c for field in fields for c in field.columns)]):
-        people = lookups[0].find(batch[keys[0]])
-        rows = np.flatnonzero(people >= 0)
-        others = [
-            each.find(batch[k].take(rows)) for each, k in zip(lookups[1:], keys[1:], strict=True)
-        ]
-        codes = np.array([people[rows], *others])
-        theirs = np.ravel_multi_index(tuple(codes + 1), shape)
+        people = _places(batch[keys[0]], rosters[0])
+        rows = np.flatnonzero(people)
+        others = zip(keys[1:], rosters[1:], strict=True)
+        places = [people[rows], *(_places(batch[k].take(rows), each) for k, each in others)]
+        theirs = np.ravel_multi_index(places, shape)
         first = np.searchsorted(ours, theirs)
-        counts = (np.searchsorted(ours, theirs, "right") - first) * (codes >= 0).all(0)
+        counts = (np.searchsorted(ours, theirs, "right") - first) * np.all(places, axis=0)
         records = order[
             np.arange(counts.sum()) + np.repeat(first - counts.cumsum() + counts, counts)
         ]
@@ -101,6 +105,13 @@ def joined_to(
         )
     columns = {name: column.aligned(place) for name, column in found.columns.items()}
     return np.append(found.rows, -1)[place], columns
+
+
+def _places(column: Column, roster: Roster) -> Integers:
+    """Each row's place in the roster, from 1, or 0. Each different value is looked up once."""
+    encoded = pc.dictionary_encode(column.arrow).combine_chunks()
+    distinct = replace(column, values=pa.chunked_array([encoded.dictionary]), original=None)
+    return np.append(roster.rows_of(distinct.ids) + 1, 0)[np.asarray(encoded.indices.fill_null(-1))]
 
 
 class _Field:
@@ -149,7 +160,7 @@ def _slot(column: str) -> int:
 def _batches(table: Table, names: Sequence[str]) -> Iterator[tuple[int, Columns]]:
     """Each batch, after the number of its first row."""
     start, title = 0, f"Reading {table.path.name if table.path else 'records'}"
-    for batch in track(read_ahead(table.batches(names), lambda: None), title):
+    for batch in track(read_ahead(table.batches(names, _BATCH_ROWS), lambda: None), title):
         yield start, batch
         start += len(batch[names[0]])
 

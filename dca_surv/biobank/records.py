@@ -9,7 +9,7 @@ import pandas as pd
 
 from dca_surv.biobank.codes import Integers, Matcher, Pattern, patterns_of
 from dca_surv.biobank.extract import Extract
-from dca_surv.biobank.ids import refuse_near_misses, refuse_strangers, rows_in, unlike
+from dca_surv.biobank.ids import refuse_near_misses, refuse_strangers
 from dca_surv.biobank.record_scan import joined_to, matching_records
 from dca_surv.biobank.record_source import RecordSource
 from dca_surv.biobank.timeline import Flags, Floats, Moments, Timeline
@@ -202,17 +202,16 @@ def _name(source: RecordSource, table: Table) -> str:
 def _people(table: Table, column: Column, rows: Integers, extract: Extract) -> Integers:
     """Each record's row in the extract, or -1. A table may well hold other people too."""
     theirs = column.ids
-    people = rows_in(theirs, extract.ids)
+    people = extract.ids.rows_of(theirs)
     if (outside := people < 0).any():
-        unmatched = np.bincount(people + 1, minlength=len(extract.ids) + 1)[1:] == 0
         others = theirs.filter(outside)
-        refuse_near_misses(extract.ids.filter(unmatched), others.drop_null(), "the records")
-        if unmatched.all():
+        refuse_near_misses(extract.ids.apart_from(people), others.drop_null(), "the records")
+        if outside.all():
             every = (batch[column.name].ids for batch in table.batches([column.name]))
-            any_matches = any((rows_in(ids, extract.ids) >= 0).any() for ids in every)
+            any_matches = any((extract.ids.rows_of(ids) >= 0).any() for ids in every)
             refuse_strangers(any_matches, column.name)
         with _counted_in_table(rows[outside]):
-            damaged = ~is_present(others) | strings.matches(others, unlike(extract.ids))
+            damaged = ~is_present(others) | strings.matches(others, extract.ids.unlike)
             fault = "has no ID, or something unlike any of the extract's"
             refuse_rows(damaged, column.name, fault, "Correct or remove those rows.")
     return people

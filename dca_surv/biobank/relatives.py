@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from dca_surv.biobank.ids import checked_ids, refuse_near_misses, refuse_strangers, rows_in
+from dca_surv.biobank.ids import Roster, checked_ids, refuse_near_misses, refuse_strangers
 from dca_surv.errors import InputError
 from dca_surv.read.faults import refuse_rows
 from dca_surv.read.names import matching_columns
@@ -18,7 +18,7 @@ from dca_surv.read.table import Columns, Table
 _RELATED_FROM = {"Kinship": 0.0442, "PI_HAT": 0.0884, "PropIBD": 0.0884}
 
 
-def families(relatives: Any, ids: Text) -> NDArray[np.int64]:
+def families(relatives: Any, ids: Roster) -> NDArray[np.int64]:
     """A number from 1 for each person's family. Someone outside the extract can link two in it."""
     with Table(relatives) as table:
         stem = "IID" if matching_columns("IID1", table.names) else "ID"
@@ -36,10 +36,9 @@ def families(relatives: Any, ids: Text) -> NDArray[np.int64]:
         pairs = [_related(batch, names, measure) for batch in batches]
         chunks = [chunk for side in (0, 1) for pair in pairs for chunk in pair[side].chunks]
         both = pa.chunked_array(chunks, pa.string())
-        people = rows_in(both, ids).astype(np.int64)
+        people = ids.rows_of(both).astype(np.int64)
         if (outside := people < 0).any():
-            unmatched = np.bincount(people + 1, minlength=len(ids) + 1)[1:] == 0
-            refuse_near_misses(ids.filter(unmatched), both.filter(outside), "the relatives")
+            refuse_near_misses(ids.apart_from(people), both.filter(outside), "the relatives")
             refuse_strangers(not outside.all(), names[0])
             others = pc.dictionary_encode(both.filter(outside)).combine_chunks()
             people[outside] = len(ids) + np.asarray(others.indices)

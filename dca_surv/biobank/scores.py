@@ -1,27 +1,24 @@
 """Polygenic scores from PLINK 2, pgsc_calc or a plain table, lined up with the extract's rows."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from dca_surv.biobank.ids import (
+    Roster,
     checked_ids,
     refuse_repeats,
     refuse_strangers,
-    rows_in,
     warn_of_near_misses,
 )
 from dca_surv.errors import InputError
 from dca_surv.read.column import Column
 from dca_surv.read.faults import refuse_rows
 from dca_surv.read.names import find_column, fold, matching_columns, quoted_few
-from dca_surv.read.strings import Text, matches
 from dca_surv.read.table import Columns, Table, is_path
 from dca_surv.spec.values import listed
 
@@ -66,7 +63,7 @@ class Scores:
         self._are_chosen, self.names = bool(chosen), list(self._found)
 
     def join(
-        self, ids: Text, in_use: Collection[str] | None
+        self, ids: Roster, in_use: Collection[str] | None
     ) -> tuple[dict[str, Score], NDArray[np.bool_] | None]:
         """The scores, and who is excluded for lack of one."""
         if not self._found:
@@ -106,7 +103,7 @@ class _NamedFiles:
         self.scores = {name if len(own[0]) == 1 else f"{name}_{each}": each for each in own[0]}
         self.columns = self.scores
 
-    def join(self, scores: Sequence[str], ids: Text) -> dict[str, Score]:
+    def join(self, scores: Sequence[str], ids: Roster) -> dict[str, Score]:
         total: dict[str, Score] = {}
         summed = f", summed over {len(self._files)} files" * (len(self._files) > 1)
         for file in self._files:
@@ -143,34 +140,23 @@ class _ScoreFile:
                     "In PLINK 2, score again with cols=+scoresums."
                 )
 
-    def join(self, scores: Sequence[str], ids: Text) -> dict[str, Score]:
-        """Each score in the order of `ids`, which are distinct."""
+    def join(self, scores: Sequence[str], ids: Roster) -> dict[str, Score]:
+        """Each score in the order of `ids`."""
+        is_cut = self._is_long and len(scores) < len(self.scores)
+        counted = f" Only rows whose score is {quoted_few(scores)} are counted." * is_cut
         with self._table:
             columns = self._read(scores)
-            theirs = checked_ids(columns[self._id])
-            participant = np.ones(len(theirs), dtype=bool)
-            if "sampleset" in columns:  # the ancestry panel's people are not participants
-                participant = ~matches(columns["sampleset"].text, "(?i)^reference$")
-            person = rows_in(theirs, ids)
-            ours = participant & (person >= 0)
-            self._check_match(ids, theirs, person[ours], participant & ~ours)
-            which = (
-                rows_in(columns[self._marker].text, pa.chunked_array([scores]))
-                if self._is_long
-                else None
-            )
-            joined, is_cut = {}, self._is_long and len(scores) < len(self.scores)
-            counted = f" Only rows whose score is {quoted_few(scores)} are counted." * is_cut
-            for index, score in enumerate(scores):
-                rows, column = (
-                    ours if which is None else ours & (which == index),
-                    columns[self.columns[score]],
-                )
-                refuse_repeats(theirs, self._id, _ONE_ROW_EACH + counted, rows)
+            people, joined = self._people(columns, ids), {}
+            for score in scores:
+                rows = people >= 0
+                if self._is_long:
+                    rows &= _rows_with(columns[self._marker], score.__eq__)
+                refuse_repeats(people, rows, self._id, _ONE_ROW_EACH + counted)
+                column = columns[self.columns[score]]
                 remedy = "Correct those scores, or leave them empty."
                 refuse_rows(np.isinf(values := column.doubles), column.name, "is infinite", remedy)
                 joined[score] = Score(np.full(len(ids), np.nan), column.name)
-                joined[score].values[person[rows]] = values[rows]
+                joined[score].values[people[rows]] = values[rows]
         return joined
 
     def _read(self, scores: Sequence[str]) -> Columns:
@@ -181,16 +167,21 @@ class _ScoreFile:
             return self._table.read(names)
         parts = []
         for batch in self._table.batches(names):
-            rows = np.flatnonzero(pc.is_in(batch[self._marker].text, pa.array(scores)))
+            rows = np.flatnonzero(_rows_with(batch[self._marker], scores.__contains__))
             parts.append({name: column.take(rows) for name, column in batch.items()})
         return {name: Column.joined([part[name] for part in parts]) for name in names}
 
-    def _check_match(
-        self, ids: Text, theirs: Text, found: NDArray[np.int32], strangers: NDArray[np.bool_]
-    ) -> None:
-        refuse_strangers(bool(len(found)), self._id)
-        unmatched = np.bincount(found, minlength=len(ids)) == 0
-        warn_of_near_misses(ids.filter(unmatched), theirs.filter(strangers), "the scores")
+    def _people(self, columns: Columns, ids: Roster) -> NDArray[np.int32]:
+        """Each row's place in `ids`, or -1."""
+        theirs = checked_ids(columns[self._id])
+        people = ids.rows_of(theirs)
+        is_stranger = people < 0
+        if "sampleset" in columns:  # the ancestry panel's people are not participants
+            in_panel = _rows_with(columns["sampleset"], lambda name: name.lower() == "reference")
+            people, is_stranger = np.where(in_panel, -1, people), is_stranger & ~in_panel
+        refuse_strangers(bool((people >= 0).any()), self._id)
+        warn_of_near_misses(ids.apart_from(people), theirs.filter(is_stranger), "the scores")
+        return people
 
     def _has(self, name: str) -> bool:
         return bool(matching_columns(name, self._table.names))
@@ -229,6 +220,11 @@ class _ScoreFile:
         if value or (is_plink and not columns.keys() & set(names)):
             return columns
         return dict(zip(plain, plain, strict=True))
+
+
+def _rows_with(column: Column, is_wanted: Callable[[str], bool]) -> NDArray[np.bool_]:
+    labels = column.distinct
+    return np.array([*(is_wanted(str(level)) for level in labels.levels), False])[labels.codes]
 
 
 def _find_score(asked: str, files: Sequence[_ScoreFile | _NamedFiles]) -> tuple[str, Any]:

@@ -29,6 +29,7 @@ _DAY_AND_MONTH = r"^\d\d?[-/.]\d\d?[-/.]\d{4}"
 # UK Biobank's data codings 819 and 272. Exports with codes replaced hold the sentence.
 _AROUND_BIRTH = ("1901-01-01", "1902-02-02", "1903-03-03")
 _UNKNOWN = ("1900-01-01", "1909-09-09", "2037-07-07")
+_UNKNOWN_IN_HOSPITAL = ("1800-01-01", "1801-01-01", "01/01/1800", "01/01/1801")
 _SENTENCES = {
     "code has no event date": "1900-01-01",
     "date is unknown": "1900-01-01",
@@ -190,8 +191,8 @@ def _holds_ages(column: Column) -> bool:
 
 
 def _placeholder_of(text: str) -> str:
-    if text[:1].isdigit():  # hospital records have their own stand-ins for no date
-        return _UNKNOWN[0] if re.fullmatch(r"180[01]-01-01|01/01/180[01]", text) else text
+    if text[:1].isdigit():
+        return _UNKNOWN[0] if text in _UNKNOWN_IN_HOSPITAL else text
     words = " ".join(re.findall(r"[a-z]+", text.casefold()))
     return next((date for start, date in _SENTENCES.items() if words.startswith(start)), text)
 

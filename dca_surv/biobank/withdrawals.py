@@ -6,24 +6,22 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from dca_surv.biobank.ids import refuse_near_misses, unlike
+from dca_surv.biobank.ids import Roster, refuse_near_misses
 from dca_surv.errors import InputError, warn
 from dca_surv.read import strings
 from dca_surv.read.column import Column
 from dca_surv.read.faults import refuse_rows
 from dca_surv.read.files import FilePath
 from dca_surv.read.names import matching_columns
-from dca_surv.read.strings import Text
 from dca_surv.read.table import Table, is_path
 
 # A spreadsheet writes 1.23457E+11, and keeps 15 digits. R's 1e+06 is exact.
 _ROUNDED = r"E\+\d+$|[eE]\+(1[1-9]|[2-9]\d)$|^\d{6,}0{6}(\.0+)?$|^\d{15}0+$"
 
 
-def withdrawn_rows(withdrawn: Any, ids: Text, id_name: str) -> NDArray[np.bool_]:
+def withdrawn_rows(withdrawn: Any, ids: Roster, id_name: str) -> NDArray[np.bool_]:
     """Which of `ids` are in a list, a file, or any of several files."""
     entries = [withdrawn] if is_path(withdrawn) else withdrawn
     if hasattr(entries, "columns") or not isinstance(entries, Iterable):
@@ -36,23 +34,22 @@ def withdrawn_rows(withdrawn: Any, ids: Text, id_name: str) -> NDArray[np.bool_]
     listed = written.ids.drop_null()
     remedy = "Pass IDs spelt as in the extract, or the paths of files that list them."
     fault = "has something unlike any of the extract's IDs"
-    refuse_rows(strings.matches(listed, unlike(ids)), "withdrawn", fault, remedy)
-    gone = pc.is_in(ids, listed.combine_chunks())
-    unmatched = listed.filter(pc.invert(pc.is_in(listed, ids.filter(gone).combine_chunks())))
-    is_unmatched = np.asarray(pc.is_in(listed, unmatched.combine_chunks()))
+    refuse_rows(strings.matches(listed, ids.unlike), "withdrawn", fault, remedy)
+    rows = ids.rows_of(listed)
+    is_unmatched = rows < 0
     is_rounded = strings.matches(written.text.drop_null(), _ROUNDED)
     remedy = "Export the list again, with its IDs as text."
     fault = "has IDs that a spreadsheet has rounded"
     refuse_rows(is_unmatched & is_rounded, "withdrawn", fault, remedy)
-    if len(unmatched):
-        refuse_near_misses(ids.filter(pc.invert(gone)), unmatched, "the withdrawal list")
-    if len(unmatched) == len(listed) > 0:
+    if is_unmatched.any():
+        refuse_near_misses(ids.apart_from(rows), listed.filter(is_unmatched), "the withdrawal list")
+    if len(listed) and is_unmatched.all():
         warn(
             "None of the {count:,} withdrawn IDs is in the extract. That is right only if it was "
             "made after they withdrew; check that both are from the same application.",
             count=len(listed),
         )
-    return np.asarray(gone, dtype=np.bool_)
+    return np.bincount(rows[~is_unmatched], minlength=len(ids)) > 0
 
 
 def _is_file(entry: object) -> bool:
@@ -61,7 +58,7 @@ def _is_file(entry: object) -> bool:
     return hasattr(entry, "__fspath__") or bool(named_like_one)
 
 
-def _read_list(path: FilePath, ids: Text, id_name: str) -> list[str]:
+def _read_list(path: FilePath, ids: Roster, id_name: str) -> list[str]:
     with Table(path) as table:
         rows = table.rows()
         # R and pandas put row numbers before a lone column, and head them with nothing.
@@ -75,7 +72,7 @@ def _read_list(path: FilePath, ids: Text, id_name: str) -> list[str]:
             listed = column.ids if column.is_stored_as_number else column.text
             return list(listed.drop_null().to_pylist())
 
-    unlike_an_id = re.compile(unlike(ids))
+    unlike_an_id = re.compile(ids.unlike)
     entries: list[str] = []
     for line, row in enumerate(rows, 1):
         # PLINK's lists give the ID twice.

@@ -75,7 +75,7 @@ def _from_study(words: tuple[str, ...], options: dict[str, Any]) -> tuple[list[P
     in_use = None
     if file.risks or file.cross_fit or file.add_score:  # so that the flow is the report's
         in_use = request.derivation.behind(read_study(path).analysed)
-    return [path, *input_files(file, path.parent)], lambda: assemble(request, in_use)
+    return [path, *input_files(file, path.parent)], lambda: assemble(request, in_use).to_cohort()
 
 
 def _from_flags(extract: tuple[str, ...], options: dict[str, Any]) -> tuple[list[Path], Any]:

@@ -163,7 +163,7 @@ class Column:
             return self.is_stored_as_number and len(unlabelled) > _MOST_NUMBERS_AS_LABELS
         if self.stated == "type":
             return self.is_stored_as_number or _is(self.values, "decimal null")
-        if (numbers := self._clean_numbers) is not None and (numbers > np.floor(numbers)).any():
+        if (numbers := self._clean_numbers) is not None and _has_fractions(numbers):
             return True
         values = self._distinct_text
         if matches(values, _CODE).any():
@@ -229,8 +229,11 @@ class Column:
             return self.original
         if self.stated == "nothing" and (self.is_number or self.is_measurement):
             numbers = self.numbers
-            whole = (np.floor(numbers) == numbers).all()
-            whole = whole and not matches(self._distinct_text, "[.,eEiI]").any()
+            whole = not (
+                _has_fractions(numbers)
+                or np.isnan(numbers).any()
+                or matches(self._distinct_text, "[.,eEiI]").any()
+            )
             return numbers.astype(np.int64) if whole else numbers
         if self.is_number:
             return self.numbers
@@ -268,6 +271,10 @@ class Column:
         if strings.may_contain(text, "'"):  # the mark that keeps a spreadsheet from running a cell
             text = pc.replace_substring_regex(text, r"^'('*[-=+@\t\r])", r"\1")
         return text
+
+
+def _has_fractions(numbers: NDArray[np.float64]) -> bool:
+    return any((some > np.floor(some)).any() for some in (numbers[:100], numbers))
 
 
 def _is(values: pa.ChunkedArray, kinds: str) -> bool:

@@ -104,13 +104,12 @@ class DateColumn:
 
     def _refuse_half_converted(self) -> None:
         # A spreadsheet set to the other order swaps what it can and leaves the rest as text.
-        as_written = sum(bool(_SPELLINGS[1].fullmatch(text)) for text in self.texts)
-        if not as_written:
-            return
-        iso_days = [int(text[8:]) for text in self.texts if re.fullmatch(r"\d{4}-\d\d-\d\d", text)]
         unconvertible = max(self.only(True).sum(), self.only(False).sum())
-        enough = min(len(iso_days), as_written) >= _ENOUGH_TO_TELL
-        if enough and max(iso_days) <= 12 and as_written == unconvertible:
+        if unconvertible < _ENOUGH_TO_TELL:
+            return
+        as_written = sum(bool(_SPELLINGS[1].fullmatch(text)) for text in self.texts)
+        iso_days = [int(text[8:]) for text in self.texts if re.fullmatch(r"\d{4}-\d\d-\d\d", text)]
+        if len(iso_days) >= _ENOUGH_TO_TELL and max(iso_days) <= 12 and as_written == unconvertible:
             raise InputError(
                 f"Column {self.name!r} mixes two styles of date in the way that a spreadsheet does "
                 "when it has swapped day and month in some. Export it again from the source.",

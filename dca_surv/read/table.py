@@ -92,11 +92,11 @@ class Table:
         exact = set(own) if len(set(own)) == len(own) else set()
         return {name: name if name in exact else find_column(name, own) for name in names}
 
-    def batches(self, names: Iterable[str]) -> Iterator[Columns]:
-        """The columns, named as asked: a file's about half a million rows at a time."""
+    def batches(self, names: Iterable[str], rows: int | None = None) -> Iterator[Columns]:
+        """The columns, named as asked: a file's up to about `rows` at a time."""
         found = self.find(names)
         needed = list(dict.fromkeys(found.values()))
-        rows = min(_BATCH_ROWS, _BATCH_CELLS // max(len(needed), 1))
+        rows = min(rows or _BATCH_ROWS, _BATCH_CELLS // max(len(needed), 1))
         is_empty = True
         for piece in _regrouped(self.source.pieces(needed, rows), rows):
             is_empty, by_name = False, dict(zip(needed, piece, strict=True))

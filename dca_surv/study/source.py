@@ -51,8 +51,8 @@ def read_source(
         cohort = assemble(cohort_request(file, home), derivation.behind(analysed))
         for source, codes in unmatched_codes(cohort.records).items():
             warn("Nothing matched {codes} in {source}.", codes=codes, source=source)
-        with Table(cohort.data) as table:
-            return table.read(names), cohort.flow
+        with Table(cohort.columns()) as table:
+            return table.read(names), cohort.flow.to_frame()
     with Table(home / Path(file.data).expanduser()) as table:
         columns = table.read(
             [*(n for n in names if n not in derivation.columns), *derivation.needs]

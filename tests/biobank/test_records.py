@@ -208,7 +208,7 @@ def in_days(found, per_year=365.25):
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_every_layout_agrees_with_a_loop(write, fates, monkeypatch, layout, in_batches):
     if in_batches:
-        monkeypatch.setattr("dca_surv.read.table._BATCH_ROWS", 100)
+        monkeypatch.setattr("dca_surv.biobank.record_scan._BATCH_ROWS", 100)
         monkeypatch.setattr("dca_surv.read.delimited._BLOCK_BYTES", 2000)
     people = random_people(in_batches)
     columns, entry = LAYOUTS[layout](people, write)
