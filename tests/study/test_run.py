@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from click.testing import CliRunner
+from matplotlib.image import imread
 
 import dca_surv as dca
 from dca_surv.cli.main import main
@@ -86,6 +87,15 @@ def test_the_same_study_gives_the_same_files(study, tmp_path):
 def test_a_single_threshold_is_drawn_without_a_warning(study):
     page = dca.run_study(study(thresholds="[0.1]", compare="[]", figures="['png', 'pdf']"))
     assert (page.parent / "figures/decision_curve.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_nothing_runs_off_the_edge_of_a_figure(study):
+    page = dca.run_study(study(by='"sex"', figures="['png']"))
+    figures = sorted(page.parent.glob("figures/*.png"))
+    assert "subgroup_calibration" in [each.stem for each in figures]
+    for figure in figures:
+        pixels = imread(figure)
+        assert pixels[[0, -1]].min() == pixels[:, [0, -1]].min() == 1, figure.name
 
 
 def test_someone_missing_a_group_leaves_every_table(study, people):

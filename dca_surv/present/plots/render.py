@@ -56,15 +56,25 @@ def start_rendering(
         axes = list(np.ravel(context.run(draw)))
         figure = figure_of(axes[0])
         try:
-            # With a layout engine, every save would first draw the figure and lay it out again.
-            if engine := figure.get_layout_engine():
-                for ax in figure.axes:  # a tick that came only after the layout would be cut off
-                    ax.xaxis.set_major_locator(FixedLocator(ax.get_xticks().tolist()))
-                engine.execute(figure)
-                figure.set_layout_engine(None)
+            _lay_out(figure)
             return axes, [_saved(figure, format) for format in formats]
         finally:
             pyplot.close(figure)
+
+
+def _lay_out(figure: Figure) -> None:
+    """Once. With a layout engine, every save would first draw the figure and lay it out again."""
+    if (engine := figure.get_layout_engine()) is None:
+        return
+    aspects = {ax: ax.get_aspect() for ax in figure.axes}
+    for ax in aspects:
+        # The engine would cut off a tick that came after it, and the title of a square panel.
+        ax.xaxis.set_major_locator(FixedLocator(ax.get_xticks().tolist()))
+        ax.set_aspect("auto")
+    engine.execute(figure)
+    figure.set_layout_engine(None)
+    for ax, aspect in aspects.items():
+        ax.set_aspect(aspect)
 
 
 def _saved(figure: Figure, format: str) -> Callable[[], bytes]:
