@@ -98,5 +98,5 @@ def decision_curve(
         else:
             panels = panels_of_digest(digest, settings)
         warn_if_implausible(digest.profiles, digest.totals, panels, settings, done.weighted)
-    means = digest.profiles[:, 0] / digest.totals.weight
+    means = digest.totals.mean_risks
     return DecisionCurve(settings, n, dropped, tuple(warnings), done, panels, means)

@@ -5,14 +5,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from dca_surv.curve.digest import Digest, spans_of
+from dca_surv.curve.digest import Digest
 from dca_surv.curve.own_thresholds import own_thresholds
 from dca_surv.curve.panel import Panel
+from dca_surv.curve.spans import spans_of
 from dca_surv.estimate.binned import Binned
 from dca_surv.estimate.sample import Sample
 from dca_surv.people.gate import People
 from dca_surv.people.groups import Groups
-from dca_surv.people.precision import cuts_reached
+from dca_surv.people.precision import Bins
 from dca_surv.spec.settings import Settings
 from dca_surv.threads import in_threads
 
@@ -38,7 +39,7 @@ def panels_of_people(people: People, settings: Settings) -> tuple[Panel, ...]:
             if settings.threshold_column is not None:
                 yield own_thresholds(copy, population, models, _harms(settings))
             else:
-                bins = [cuts_reached(risk, thresholds) for risk in copy.risks[models]]
+                bins = Bins(copy.risks[models], thresholds)
                 yield population.curves(bins, copy.harms, thresholds, _harms(settings))
 
     spans = {group: spans_of(copies[0], settings) for group, copies in parts.items()}

@@ -140,7 +140,12 @@ def checked_bands(settings: Settings, seed: Any) -> Bands:
 
 
 def difference_columns(
-    panel: Panel, estimate: Estimate, a: int, b: int, level: float, band_z: float | None = None
+    panel: Panel,
+    estimate: Estimate,
+    a: int | list[int],
+    b: int,
+    level: float,
+    band_z: float | None = None,
 ) -> Columns:
     replicates = None if panel.replicates is None else panel.replicates.difference(a, b)
     difference, better = estimate.value, estimate.above_zero()

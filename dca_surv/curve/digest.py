@@ -1,28 +1,22 @@
 """The curve's fast path: people binned by threshold and, batch by batch, merged."""
 
-import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from dca_surv.curve.plausibility import Profile, profile
+from dca_surv.curve.spans import spans_of
 from dca_surv.estimate.binned import Binned, concatenated, extended, merged
 from dca_surv.estimate.compiled import Floats, Integers
 from dca_surv.estimate.dependence import ranked_predictors
 from dca_surv.estimate.ranks import distinct
-from dca_surv.people.censoring import (
-    check_table,
-    checked_columns,
-    dependent_groups,
-    group_tables,
-)
+from dca_surv.people.censoring import checked_columns, follow_up_of, tested_groups
 from dca_surv.people.gate import People, Totals, check_people, read_people, refuse_unusable
 from dca_surv.people.groups import Groups
-from dca_surv.people.precision import cuts_reached
+from dca_surv.people.precision import Bins, cuts_reached
 from dca_surv.progress import track
 from dca_surv.read.column import Column
 from dca_surv.read.faults import RowError, first_fault
@@ -45,9 +39,10 @@ class Digest:
     Attributes:
         groups: The `by` columns, with a row for each of the codes in `binned.group`.
         profiles: A row for each risk column, with the fields of `Profile`.
-        spans: Only who was followed for how long, which unlike `binned` goes past the horizon.
-        checks: The default check's table for each of `checked_columns`.
-        group_checks: The same for each row of `groups`; None if they would be too many to keep.
+        spans: As from `spans_of`.
+        checks: For each of `checked_columns`, the default check's tables of everyone as one group.
+        group_checks: The same with a group for each row of `groups`; None if there are no groups,
+            or too many to keep.
         people: Everyone, where the design needs more of them than their bins.
     """
 
@@ -71,7 +66,7 @@ def read_digest(table: Table, data: Any, settings: Settings) -> Digest:
     if is_dask(data):
         whole = _from_dask(table, data, settings)
     elif table.path is None:
-        whole = _digest(table.read(settings.columns), settings)
+        whole = _digest(table.read(settings.columns), settings, is_whole=True)
     else:
         # A process's first kernel takes as long to load as a batch takes to read.
         load_kernel = partial(cuts_reached, np.zeros(0), [1])
@@ -80,7 +75,7 @@ def read_digest(table: Table, data: Any, settings: Settings) -> Digest:
     if whole.fault:
         raise whole.fault
     refuse_unusable(whole.totals, settings)
-    if not (ranked_predictors(whole.checks) or _may_depend_within_groups(whole)):
+    if not (ranked_predictors(whole.checks, len(whole.checks)) or _may_depend_within_groups(whole)):
         return whole
     return replace(whole, group_checks=None, people=read_people(data, settings))
 
@@ -88,55 +83,58 @@ def read_digest(table: Table, data: Any, settings: Settings) -> Digest:
 def _may_depend_within_groups(whole: Digest) -> bool:
     if whole.binned.group is None or not len(whole.checks):
         return False
+    if whole.group_checks is None:
+        return True
     stored = np.arange(len(whole.groups[0]))
     counts = np.bincount(whole.binned.group, whole.binned.count, len(stored))
-    codes = Groups(stored, whole.groups).labels(counts).codes
-    sizes, tables = np.bincount(codes + 1, counts)[1:].tolist(), whole.group_checks
-    return tables is None or bool(dependent_groups(sizes, lambda g: tables[codes == g].sum(0)))
+    labels = Groups(stored, whole.groups).labels(counts)
+    used = labels.codes >= 0
+    tables = _regrouped([whole.group_checks[:, used]], [labels.codes[used]], len(labels.levels))
+    sizes = np.bincount(labels.codes[used], counts[used])
+    return bool(ranked_predictors(tables, len(tables), tested_groups(sizes)))
 
 
-def _digest(batch: Columns, settings: Settings) -> Digest:
+def _regrouped(checks: Sequence[Floats], codes: Sequence[Integers], groups: int) -> Floats:
+    """The sum of some `group_checks`, once the groups of each have been given new `codes`."""
+    total = np.zeros((len(checks[0]), groups, *checks[0].shape[2:]))
+    for tables, new in zip(checks, codes, strict=True):
+        for old, code in enumerate(new):
+            total[:, code] += tables[:, old]
+    return total
+
+
+def _digest(batch: Columns, settings: Settings, is_whole: bool = False) -> Digest:
     try:
         people = check_people(batch, settings)
     except RowError as fault:  # it is raised once it has been counted over every batch
         return Digest(Totals(fault.length), fault=fault)
 
-    checked, columns = checked_columns(settings), range(len(people.risks))
+    group, values = (people.groups.codes, people.groups.values) if people.groups else (None, ())
+    checked = checked_columns(settings)
+    by_group = bool(values) and 0 < len(values[0]) * len(checked) <= _MOST_GROUP_TABLES
+    grouping = (group, len(values[0])) if by_group else ()
+    follow_up = follow_up_of(people, settings, *grouping) if checked else None
+    checks = np.zeros((len(checked), *(follow_up.shape if follow_up else ())))
 
-    def describe(column: int) -> tuple[Integers, Profile, Floats | None]:
-        risk = people.risks[column]
-        check = check_table(people, column, settings) if column in checked else None
-        return cuts_reached(risk, settings.thresholds), profile(risk, people), check
+    def describe(column: int) -> Profile:
+        if follow_up and column in checked:
+            checks[checked.index(column)] = follow_up.tables(people.risks[column])
+        return profile(people.risks[column], people)
 
-    bins, profiles, checks = zip(*in_threads(describe, columns, len(people)), strict=True)
-    group, values = (None, ()) if people.groups is None else vars(people.groups).values()
-    binned = Binned(people.status, people.time, group, bins, people.weight, harms=people.harms)
-    spans = replace(spans_of(people, settings), group=None if people.time is None else group)
-    group_checks, count = None, len(people.groups.values[0]) if people.groups else 0
-    if group is not None and checked and count * len(checked) <= _MOST_GROUP_TABLES:
-        group_checks = group_tables(people, group, count, settings)
+    columns = range(len(people.risks))
+    profiles = list(in_threads(describe, columns, len(people)))
+    bins: Sequence[Integers] = Bins(people.risks, np.array(settings.thresholds))
+    if not is_whole or values:  # they are to be joined or split before they are tallied
+        bins = tuple(in_threads(bins.__getitem__, columns, len(people)))
     return Digest(
         people.totals,
-        binned,
+        Binned(people.status, people.time, group, bins, people.weight, harms=people.harms),
         values,
         np.array(profiles),
-        spans,
-        np.array([checks[c] for c in checked]),
-        group_checks,
+        replace(spans_of(people, settings), group=None if people.time is None else group),
+        checks.sum(axis=1, keepdims=True) if by_group else checks,
+        checks if by_group else None,
     )
-
-
-def spans_of(people: People, settings: Settings) -> Binned:
-    """Times are in whole steps, so that a file's merge however seldom its own times tie."""
-    if people.time is None:
-        return Binned(people.status[:0])
-    steps = people.time * steps_per_unit(settings)
-    return Binned(people.status, np.rint(steps, out=steps), weight=people.weight)
-
-
-def steps_per_unit(settings: Settings) -> float:
-    """A step is the fourth digit of the last horizon: 0.01 for 10 years, and 1 for 3,650 days."""
-    return 10.0 ** (3 - math.floor(math.log10(settings.horizons[-1])))
 
 
 def _accumulated(parts: Iterator[Digest], settings: Settings) -> Digest:
@@ -160,7 +158,7 @@ def _from_dask(table: Table, frame: Any, settings: Settings) -> Digest:
 
     def combine(parts: Sequence[Digest]) -> Digest:
         whole = _joined(parts, concatenated)
-        worth = _worth_merging(whole.binned and parts[-1].binned, settings)
+        worth = not whole.fault and _worth_merging(parts[-1].binned, settings)
         return _merged(whole) if worth else whole
 
     key_of = Frame(frame).key_of
@@ -180,20 +178,18 @@ def _joined(parts: Sequence[Digest], join: Callable[[Sequence[Binned]], Binned])
     values, codes = parts[0].groups, [np.zeros(0, np.intp)] * len(parts)
     if values:
         groups = Groups.of([*map(Column.joined, zip(*(p.groups for p in parts), strict=True))])
-        codes = np.split(groups.codes, np.cumsum([len(part.groups[0]) for part in parts]))
+        codes = np.split(groups.codes, np.cumsum([len(part.groups[0]) for part in parts]))[:-1]
         values = groups.values
 
     def joined(pieces: Sequence[Binned]) -> Binned:
-        pairs = zip(pieces, codes, strict=False)
+        pairs = zip(pieces, codes, strict=True)
         return join([p if p.group is None else replace(p, group=new[p.group]) for p, new in pairs])
 
     binned, spans = joined([p.binned for p in parts]), joined([p.spans for p in parts])
     profiles, checks = (np.sum([getattr(p, n) for p in parts], 0) for n in ("profiles", "checks"))
     group_checks, tables = None, [p.group_checks for p in parts if p.group_checks is not None]
     if values and len(tables) == len(parts) and len(values[0]) * len(checks) <= _MOST_GROUP_TABLES:
-        group_checks = np.zeros((len(values[0]), *checks.shape))
-        for code, each in zip(np.concatenate(codes), chain(*tables), strict=True):
-            group_checks[code] += each
+        group_checks = _regrouped(tables, codes, len(values[0]))
     return Digest(totals, binned, values, profiles, spans, checks, group_checks)
 
 

@@ -2,11 +2,8 @@
 
 import numpy as np
 
-from dca_surv.curve.digest import steps_per_unit
 from dca_surv.curve.panel import Columns, Panel
-from dca_surv.estimate.binned import CENSORED, Binned
-from dca_surv.estimate.censoring import CensoringWeights
-from dca_surv.estimate.compiled import Floats
+from dca_surv.curve.spans import median_follow_up
 from dca_surv.estimate.tally import LOST
 from dca_surv.estimate.weighted import WeightedStratum
 from dca_surv.spec.settings import Settings
@@ -40,19 +37,5 @@ def follow_up_columns(panel: Panel, settings: Settings) -> Columns:
     *columns, models = zip(*rows, strict=True)
     names = "risk_from risk_to n censored share_censored lowest_weight highest_weight".split()  # noqa: SIM905
     table = {"model": np.array(models, object), **dict(zip(names, columns, strict=True))}
-    return table | {"median_follow_up": _median_follow_up(panel.spans) / steps_per_unit(settings)}
-
-
-def _median_follow_up(spans: Binned | None) -> float:
-    """By reverse Kaplan-Meier: when the chance of still being followed falls to a half."""
-    assert spans is not None
-    assert spans.time is not None
-    mass = spans.count if spans.weight is None else spans.weight
-    weight = np.ones(len(spans)) if mass is None else mass.astype(float)
-    fitted = CensoringWeights((spans.status == CENSORED) & (weight > 0), spans.time, weight)
-    steps, hazard = fitted.steps, fitted.hazard
-    times: Floats = spans.time[steps.order[steps.losses]]
-    followed = (np.exp(-hazard.value.cumsum()) * (hazard.staying > 0))[steps.step_of_loss]
-    reached, passed = times[followed <= 0.5 + 1e-9], times[followed < 0.5 - 1e-9]
-    # As in R, where it rests on a half the median is midway to its next fall.
-    return float(np.mean([*reached[:1], *passed[:1]])) if len(reached) else np.nan
+    assert panel.spans is not None
+    return table | {"median_follow_up": median_follow_up(panel.spans, settings)}

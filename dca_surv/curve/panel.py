@@ -12,13 +12,9 @@ from numpy.typing import NDArray
 from dca_surv.estimate.binned import Binned
 from dca_surv.estimate.bootstrap import Replicates
 from dca_surv.estimate.compiled import Floats
+from dca_surv.estimate.intervals import critical_value
 from dca_surv.estimate.sample import Sample
-from dca_surv.estimate.uncertainty import (
-    Estimate,
-    critical_value,
-    curve_estimates,
-    difference_estimate,
-)
+from dca_surv.estimate.uncertainty import Estimate, curve_estimates, difference_estimate
 
 Columns: TypeAlias = dict[str, Any]
 
@@ -29,7 +25,7 @@ class Panel:
     Attributes:
         labels: `horizon` and `group`, where they apply.
         copies: One sample, or one for each imputed copy.
-        spans: Everyone's whole follow-up, in the steps of `steps_per_unit`.
+        spans: As from `spans_of`.
     """
 
     labels: Mapping[str, Hashable]
@@ -60,7 +56,7 @@ class Panel:
     def curves(self) -> Estimate:
         return Estimate.of_copies(self._curves_by_copy)
 
-    def difference(self, a: int, b: int) -> Estimate:
+    def difference(self, a: int | list[int], b: int) -> Estimate:
         pairs = zip(self.copies, self._curves_by_copy, strict=True)
         return Estimate.of_copies([difference_estimate(*each, a, b) for each in pairs])
 

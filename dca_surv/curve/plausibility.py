@@ -27,12 +27,8 @@ _SURVIVAL = "It may hold survival rather than risk: pass 1 - survival."
 
 
 class Profile(NamedTuple):
-    """Sums over a column of risks, which add up over batches.
+    """Unweighted sums over evenly spaced rows of a column of risks, which add up over batches."""
 
-    `total` is everyone's weighted sum. The others are over evenly spaced rows, unweighted.
-    """
-
-    total: float = 0
     people: float = 0
     events: float = 0
     risk: float = 0
@@ -42,15 +38,12 @@ class Profile(NamedTuple):
 
 
 def profile(risk: NDArray[Any], people: People) -> Profile:
-    total = (
-        risk.sum(dtype=float) if people.weight is None else np.einsum("i,i", risk, people.weight)
-    )
     # An odd step, since matched sets often repeat every second or fourth row.
     step = len(risk) // _ROWS_SAMPLED | 1
     some, event = risk[::step].astype(float), people.status[::step] == EVENT
     graded = np.count_nonzero((some > 0) & (some < 1))
     sums = some.sum(), (some * some).sum(), (some * event).sum()
-    return Profile(float(total), len(some), int(np.count_nonzero(event)), *sums, int(graded))
+    return Profile(len(some), int(np.count_nonzero(event)), *sums, int(graded))
 
 
 def warn_if_implausible(
@@ -64,7 +57,7 @@ def warn_if_implausible(
     for index, column in enumerate(settings.risk_columns):
         sums = Profile(*profiles[index].tolist())
         observed, se = by_horizon[index // len(settings.risks)]
-        predicted = sums.total / totals.weight
+        predicted = float(totals.mean_risks[index])
         if settings.prevalence is not None and 0 < sums.events < sums.people:
             of_controls = (sums.risk - sums.risk_of_events) / (sums.people - sums.events)
             predicted = observed * sums.risk_of_events / sums.events + (1 - observed) * of_controls

@@ -27,6 +27,8 @@ from dca_surv.threads import in_threads
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+_MODELS_AT_ONCE = 100
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class DecisionCurve(Printable):
@@ -103,15 +105,15 @@ class DecisionCurve(Printable):
                 f"{len(others):,} models. Scan the curve without its bootstrap."
             )
 
-        def columns(task: tuple[Panel, int]) -> Columns:
-            panel, a = task
-            estimate = panel.difference(a, b)
-            name = np.array(names[a], object)
-            return {"model": name} | difference_columns(panel, estimate, a, b, level)
+        def columns(panel: Panel, some: list[int]) -> Columns:
+            model = np.array(names, object)[some, None]
+            estimate = panel.difference(some, b)
+            return {"model": model} | difference_columns(panel, estimate, some, b, level)
 
-        tasks = [(panel, a) for panel in self._panels for a in others]
-        done = track(in_threads(columns, tasks, self._rows), "Comparing", len(tasks))
-        return long_frame([panel for panel, _ in tasks], list(done))
+        starts = range(0, len(others), _MODELS_AT_ONCE)
+        tasks = [(p, others[at : at + _MODELS_AT_ONCE]) for p in self._panels for at in starts]
+        done = [columns(*task) for task in track(tasks, "Comparing", len(tasks))]
+        return long_frame([panel for panel, _ in tasks], done)
 
     def bands(self, seed: int = 0) -> "DecisionCurve":
         """This curve with `band_low` and `band_high`, which hold at all thresholds at once.
@@ -206,10 +208,6 @@ class DecisionCurve(Printable):
             self.censoring.note,
             most_thresholds,
         )
-
-    @property
-    def _rows(self) -> int:
-        return max(stratum.tally.rows for panel in self._panels for stratum in panel.sample.strata)
 
     def _frame(self, columns: Callable[[Panel], Columns]) -> pd.DataFrame:
         return long_frame(self._panels, self._each(columns))

@@ -9,10 +9,11 @@ from dca_surv.curve.panel import Columns, Panel, interval_columns
 from dca_surv.estimate.accuracy import accuracy
 from dca_surv.estimate.binned import EVENT
 from dca_surv.estimate.compiled import Flags, Floats
+from dca_surv.estimate.intervals import critical_value
 from dca_surv.estimate.net_benefit import gap, odds, ratio
 from dca_surv.estimate.normal_draws import expected_value_of_perfect_information
 from dca_surv.estimate.stratum import TREAT_ALL, TREAT_NONE
-from dca_surv.estimate.uncertainty import SPARSE_BELOW, Estimate, critical_value, status
+from dca_surv.estimate.uncertainty import SPARSE_BELOW, Estimate, status
 from dca_surv.spec.settings import Settings
 
 

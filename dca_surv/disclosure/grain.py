@@ -9,7 +9,7 @@ import pandas as pd
 
 from dca_surv.disclosure.rounding import Rounding, round_step, significant, to_step
 from dca_surv.estimate.compiled import Floats
-from dca_surv.estimate.uncertainty import critical_value
+from dca_surv.estimate.intervals import critical_value
 from dca_surv.spec.settings import Settings
 
 

@@ -32,7 +32,7 @@ class Binned:
     status: Integers
     time: Floats | None = None
     group: Integers | None = None
-    bins: tuple[Integers, ...] = ()
+    bins: Sequence[Integers] = ()
     weight: Floats | None = None
     square: Floats | None = None
     count: Integers | None = None
@@ -64,7 +64,7 @@ def _combine(
     columns: dict[str, Any] = {}
     for name in (each.name for each in fields(Binned)):
         values = [getattr(part, name) for part in parts]
-        if isinstance(values[0], tuple):
+        if isinstance(values[0], Sequence):
             columns[name] = tuple(join(each) for each in zip(*values, strict=True))
         elif isinstance(values[0], dict):
             columns[name] = {key: join([each[key] for each in values]) for key in values[0]}

@@ -113,9 +113,9 @@ class Replicates:
 
     least: Floats
     slack: Floats
-    pair: tuple[int, int] | None = None
+    pair: tuple[int | list[int], int] | None = None
 
-    def difference(self, a: int, b: int) -> "Replicates":
+    def difference(self, a: int | list[int], b: int) -> "Replicates":
         return Replicates(self.least, self.slack, (a, b))
 
     def not_estimable(self) -> Floats:
@@ -135,15 +135,17 @@ class Replicates:
 
     def _each(self, statistic: Callable[[Floats, Floats], Floats]) -> Floats:
         """A statistic of each estimate's bounds, a few estimates at a time."""
-        *shape, replicates = self.least.shape if self.pair is None else self.least.shape[1:]
+        *shape, replicates = self.least.shape
+        least, slack = (each.reshape(-1, replicates) for each in (self.least, self.slack))
+        rows = np.arange(len(least)).reshape(shape)
+        sides = [rows] if self.pair is None else np.broadcast_arrays(*(rows[s] for s in self.pair))
         step, parts = max(_VALUES_AT_ONCE // replicates, 1), []
-        for start in range(0, int(np.prod(shape)), step):
-            rows = slice(start, start + step)
+        for start in range(0, sides[0].size, step):
+            some = np.array([side.flat[start : start + step] for side in sides])
+            low = least[some]
+            high = low + slack[some]
             if self.pair is None:
-                least, slack = (a.reshape(-1, replicates)[rows] for a in (self.least, self.slack))
-                parts.append(statistic(least, least + slack))
+                parts.append(statistic(low[0], high[0]))
             else:
-                least = self.least[self.pair, rows]
-                most = least + self.slack[self.pair, rows]
-                parts.append(statistic(gap(least[0], most[1]), gap(most[0], least[1])))
-        return np.concatenate(parts).reshape(shape)
+                parts.append(statistic(gap(low[0], high[1]), gap(high[0], low[1])))
+        return np.concatenate(parts).reshape(sides[0].shape)

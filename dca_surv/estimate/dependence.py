@@ -3,7 +3,7 @@
 Risks fall in cells of a fixed grid, four to each doubling, and times in equal periods.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -17,62 +17,87 @@ _CELLS, _PERIODS = 72, 32
 # A double's exponent and first two digits, which order risks as their logarithms do.
 _SHIFT = 50
 _LOWEST = (int(np.float64(1).view(np.int64)) >> _SHIFT) - _CELLS + 1
+_PER_CELL = 2 * (_PERIODS + 1)
+_TABLE = _CELLS * _PER_CELL
 _TRENDS = 3
 _SIGNIFICANCE = 0.001
 _FOLLOWED_IN_A_STRATUM = 30
 
 
-def follow_up_table(
-    risk: NDArray[Any], time: Floats, status: Integers, weight: Floats | None, horizon: float
-) -> Floats:
-    """[weights, then any squares; cell; period, the last from the horizon on; censored or not]"""
-    table = np.zeros((1 if weight is None else 2, _CELLS, _PERIODS + 1, 2))
-    columns = read_only(risk).view(np.int64), read_only(time), read_only(status, np.int8)
-    weight = None if weight is None else read_only(weight)
-    _tabulate(*columns, weight, horizon, table.reshape(len(table), -1))
-    return table
+class FollowUp:
+    """Each person's group, period and outcome, which the tables of all the models share.
+
+    Attributes:
+        shape: That of a model's tables: [group; weights, then any squares; cell; period, the last
+            from the horizon on; censored or not].
+    """
+
+    def __init__(
+        self,
+        time: Floats,
+        status: Integers,
+        weight: Floats | None,
+        horizon: float,
+        group: Integers | None = None,
+        groups: int = 1,
+    ) -> None:
+        self.shape = groups, 1 if weight is None else 2, _CELLS, _PERIODS + 1, 2
+        self._weight = None if weight is None else read_only(weight)
+        self._places = np.empty(len(time), np.uint32)
+        _place_in_cell(read_only(time), read_only(status, np.int8), horizon, self._places)
+        if group is not None:
+            self._places += group.astype(np.uint32) * np.uint32(self.shape[1] * _TABLE)
+
+    def tables(self, risk: NDArray[Any]) -> Floats:
+        tables = np.zeros(self.shape)
+        _tabulate(read_only(risk).view(np.int64), self._places, self._weight, tables.reshape(-1))
+        return tables
 
 
 @kernel
-def _tabulate(
-    bits: Integers,
-    time: Floats,
-    status: Integers,
-    weight: Floats | None,
-    horizon: float,
-    table: Floats,
-) -> None:
-    places, per_time = np.empty(BLOCK, np.uint32), _PERIODS / horizon * (1 + 1e-15)
-    for start in range(0, len(time), BLOCK):
-        size = min(BLOCK, len(time) - start)
+def _place_in_cell(time: Floats, status: Integers, horizon: float, places: Integers) -> None:
+    per_time = _PERIODS / horizon * (1 + 1e-15)
+    for row in range(len(time)):
+        places[row] = 2 * np.int32(min(time[row] * per_time, _PERIODS)) + (status[row] != CENSORED)
+
+
+@kernel
+def _tabulate(bits: Integers, in_cell: Integers, weight: Floats | None, tables: Floats) -> None:
+    places = np.empty(BLOCK, np.uint32)
+    for start in range(0, len(bits), BLOCK):
+        size = min(BLOCK, len(bits) - start)
         for index in range(size):
             row = np.uint64(start + index)
-            cell = max(int(bits[row] >> _SHIFT) - _LOWEST, 0)
-            period = np.int32(min(time[row] * per_time, _PERIODS))
-            places[index] = 2 * (cell * (_PERIODS + 1) + period) + (status[row] != CENSORED)
+            places[index] = max(int(bits[row] >> _SHIFT) - _LOWEST, 0) * _PER_CELL + in_cell[row]
         for index in range(size):
             own = 1.0 if weight is None else weight[start + index]
-            table[0, places[index]] += own
+            tables[places[index]] += own
             if weight is not None:
-                table[1, places[index]] += own * own
+                tables[places[index] + _TABLE] += own * own
 
 
-def ranked_predictors(tables: Sequence[Floats] | Floats, groups: int = 1) -> list[int]:
-    """The tables, from the one whose risk best predicts censoring; none, unless some risk does so
-    beyond chance (Bonferroni, also for the number of `groups` that are tested in this way).
+def ranked_predictors(
+    by_model: Iterable[Floats], models: int, groups: Sequence[int] = (0,)
+) -> dict[int, list[int]]:
+    """From each model's `FollowUp.tables`: those of `groups` in which some risk predicts censoring
+    beyond chance (Bonferroni), each with all the models from the best predictor down.
 
     A table does not say whether a period's events came before its losses, as at yearly visits, or
     after. A wrong guess mimics dependence, so it must show both ways.
     """
-    needed = critical_value(1 - _SIGNIFICANCE / _TRENDS / (len(tables) or 1) / groups)
-    scores, found = [], False
-    for table in tables:
-        z = _scores(table[0], table[-1], 0.0)
-        scores.append(max(map(abs, z.tolist())))
-        if scores[-1] >= needed and not found:
-            other = _scores(table[0], table[-1], 1.0)
-            found = bool((np.minimum(abs(z), other * np.sign(z)) >= needed).any())
-    return sorted(range(len(scores)), key=lambda each: -scores[each]) if found else []
+    needed = critical_value(1 - _SIGNIFICANCE / _TRENDS / (models * len(groups) or 1))
+    scores: dict[int, list[float]] = {group: [] for group in groups}
+    found = set()
+    for tables in by_model:
+        for group in groups:
+            weight, square = tables[group, 0], tables[group, -1]
+            z = _scores(weight, square, 0.0)
+            scores[group].append(max(map(abs, z.tolist())))
+            if scores[group][-1] >= needed and group not in found:
+                other = _scores(weight, square, 1.0)
+                if (np.minimum(abs(z), other * np.sign(z)) >= needed).any():
+                    found.add(group)
+    return {g: np.argsort(np.negative(scores[g]), kind="stable").tolist() for g in sorted(found)}
 
 
 @kernel
@@ -113,9 +138,8 @@ def _scores(weight: Floats, square: Floats, before_event: float) -> Floats:
                 variance += square[cell, period, 1] * if_event**2
                 expected[cell] += own * hazard
         for cell in range(_CELLS):
-            variance += (square[cell, _PERIODS, 0] + square[cell, _PERIODS, 1]) * expected[
-                cell
-            ] ** 2
+            followed = square[cell, _PERIODS, 0] + square[cell, _PERIODS, 1]
+            variance += followed * expected[cell] ** 2
         if score**2 > 1e-20 * losses**2:  # and not the rounding error of a constant risk
             z[trend] = score / np.sqrt(variance)
     return z

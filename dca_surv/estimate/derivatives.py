@@ -15,7 +15,6 @@ from dca_surv.estimate.horizon import (
     COUNT,
     EVENT_FREE,
     FIRST,
-    FOLLOWED,
     RISK,
     SECOND,
     SQUARE,
@@ -24,9 +23,11 @@ from dca_surv.estimate.horizon import (
     WEIGHT,
     ByFate,
     Step,
+    add_by_bin,
     admit,
     at_or_above,
     new_workspace,
+    revive,
     step_back,
     take_slot,
     taken,
@@ -49,25 +50,51 @@ class Overlap:
     first: Floats
     second: Floats
     product: Floats
-    # Of the first model alone: its risk, its survival free of either event, and the weight of
-    # its positives who were followed to the horizon.
+
+
+@dataclass(frozen=True)
+class Positives(Overlap):
+    """A model's overlap with itself, with the risk of its positives, their survival free of either
+    event, and the weight of those who were followed to the horizon."""
+
     risk: Floats
     event_free: Floats
     followed: Floats
 
 
-def walk(tally: Tally, bins: Integers, other_bins: Integers | None = None) -> Floats:
-    """The fields of `Overlap`, stacked, for everyone and then for each threshold."""
-    end = tally.thresholds + 1
-    work = new_workspace(tally.thresholds, 1 if other_bins is None else 3)
-    amounts = tally.mass, tally.square, None if tally.weight is None else tally.count
-    _walk(tally.starts, bins, other_bins, *amounts, work, end)
-    by_bin, first = at_or_above(work[:, : FOLLOWED + 1, :end]), work[FIRST, :, :end]
-    totals = by_bin[-1, [WEIGHT] * 3 if tally.weight is None else [WEIGHT, SQUARE, COUNT]]
-    anyone, followed = by_bin[FIRST, WEIGHT] > 0, by_bin[FIRST, FOLLOWED]
+def walk(tally: Tally, bins: Integers) -> Floats:
+    """The fields of `Positives`, stacked, for everyone and then for each threshold."""
+    work = new_workspace(tally.thresholds)
+    overlap, followed = _overlap(tally, bins, None, work)
+    risk, event_free = work[FIRST, RISK : EVENT_FREE + 1, : tally.thresholds + 1]
     # The outcome of positives who outlast all follow-up cannot be estimated.
-    risk = np.where(anyone & (followed == 0) & (first[EVENT_FREE] > 0), np.nan, first[RISK])
-    return np.concatenate([totals, first[SUMS:], [risk, first[EVENT_FREE], followed]])
+    risk = np.where((overlap[0] > 0) & (followed == 0) & (event_free > 0), np.nan, risk)
+    return np.concatenate([overlap, [risk, event_free, followed]])
+
+
+def walk_pair(tally: Tally, bins: Integers, other_bins: Integers, followed: Floats) -> Overlap:
+    """By threshold. `followed` is that field of each model's `Positives`, which saves counting."""
+    work, end = new_workspace(tally.thresholds, 3), tally.thresholds + 1
+    work[:BOTH, WEIGHT, 1:end] = followed
+    work[:BOTH, WEIGHT, 1 : end - 1] -= followed[:, 1:]
+    return Overlap(*_overlap(tally, bins, other_bins, work)[0][:, 1:])
+
+
+def _overlap(
+    tally: Tally, bins: Integers, other_bins: Integers | None, work: Floats
+) -> tuple[Floats, Floats]:
+    """The fields of `Overlap`, stacked, and the weight of those in it who were followed."""
+    end, past, table = tally.thresholds + 1, tally.starts[1], work[-1]
+    amounts = tally.mass, tally.square, None if tally.weight is None else tally.count
+    rows = [WEIGHT] if tally.weight is None else [WEIGHT, SQUARE, COUNT]
+    reached = bins[:past] if other_bins is None else np.minimum(bins[:past], other_bins[:past])
+    for row, amount in zip(rows, amounts, strict=False):
+        add_by_bin(reached, amount, table[row, :end])
+    followed = at_or_above(table[WEIGHT, :end])
+    _walk(np.maximum(tally.starts, past), bins, other_bins, *amounts, work, end)
+    overlap = np.empty((6, end))
+    overlap[:3], overlap[3:] = at_or_above(table[rows, :end]), work[FIRST, SUMS:, :end]
+    return overlap, followed
 
 
 @kernel
@@ -90,6 +117,10 @@ def _walk(
         if square is not None:
             take_slot(work, both, SQUARE, reach, end)
         for k in range(reach):
+            for table in range(both + 1):
+                revive(known, table, WEIGHT, k)
+            if square is not None:
+                revive(known, both, SQUARE, k)
             a = step_back(known, FIRST, k)
             b = a if other_bins is None else step_back(known, SECOND, k)
             _carry_sums(a, b, taken(known, both, WEIGHT if square is None else SQUARE, k), known, k)
@@ -160,6 +191,7 @@ def _pool(
         for fate in range(3):
             if fate == EVENT:  # the censored outlast this slot's step; its events do not
                 for k in range(reach):
+                    revive(work, FIRST, WEIGHT, k)
                     survival, by_fate = step_back(work, FIRST, k)
                     scale[k] = survival * scale[k] if survival > 0 else 1.0
                     shift[k] = survival * shift[k] + by_fate[SURVIVES]

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from dca_surv.estimate.binned import COMPETING, EVENT
-from dca_surv.estimate.compiled import Floats, Integers, part, total_of
+from dca_surv.estimate.compiled import Floats, Integers, kernel, part, total_of
 
 # A walk's workspace is [table, row, bin]. One model needs only the first table.
 FIRST, SECOND, BOTH = range(3)
@@ -21,10 +21,9 @@ FIRST, SECOND, BOTH = range(3)
 SURVIVES = 0
 WEIGHT, SQUARE, COUNT = 0, 3, 6  # sums by bin
 RISK, EVENT_FREE = 7, 8  # from the current slot to the horizon
-FOLLOWED = 9  # by bin, the weight that reaches the horizon
-_TAKEN = 10  # plus WEIGHT or SQUARE: the current slot's amount, summed over bins
-SUMS = 16  # three rows, for the sums of `derivatives`
-_ROWS = 19
+_TAKEN = 9  # plus WEIGHT or SQUARE: the current slot's amount, summed over bins
+SUMS = 15  # three rows, for the sums of `derivatives`
+_ROWS = 18
 # Loops over thresholds are short, so they run over whole vectors and leave no slow remainder.
 _VECTOR = 8
 _SHORT_ROW = 256 + _VECTOR  # holds any one-byte bin; powers of two would collide in the cache
@@ -57,6 +56,17 @@ def with_known_shape(work: Floats, bins: Integers) -> Floats:
 def at_or_above(by_bin: Floats) -> Floats:
     """Amounts by bin, summed into amounts among the positives at each threshold."""
     return by_bin[..., ::-1].cumsum(axis=-1)[..., ::-1]
+
+
+@kernel
+def add_by_bin(bins: Integers, amount: Floats | Integers | None, by_bin: Floats) -> None:
+    """Quicker than `admit` for the many people who are followed past the horizon."""
+    # Neighbouring rows often share a bin. With a sum each, neither waits for the other.
+    sums = np.zeros((4, len(by_bin)))
+    for row in range(len(bins)):
+        sums[row & 3, bins[row]] += 1.0 if amount is None else amount[row]
+    for bin_ in range(len(by_bin)):
+        by_bin[bin_] += sums[0, bin_] + sums[1, bin_] + sums[2, bin_] + sums[3, bin_]
 
 
 @part
@@ -94,18 +104,12 @@ def admit(
                 work[table, COUNT, bin_] += count[row]
         if fate != SURVIVES:
             reach = max(reach, highest + 1)
-    if slot == 0:
-        for k in range(work.shape[2]):
-            work[FIRST, FOLLOWED, k] = work[FIRST, WEIGHT + SURVIVES, k]
     return (reach + _VECTOR - 1) // _VECTOR * _VECTOR
 
 
 @part
 def take_slot(work: Floats, table: int, amount: int, reach: int, end: int) -> None:
-    """Sum an amount at each threshold below `reach`. The slot's events then become survivors.
-
-    Nobody is in bin `end` or higher.
-    """
+    """Sum an amount at each threshold below `reach`. Nobody is in bin `end` or higher."""
     survivors, events, competing = total_of(work[table, amount + SURVIVES, reach:end]), 0.0, 0.0
     for index in range(reach):
         k = np.uint64(reach - 1 - index)
@@ -115,10 +119,14 @@ def take_slot(work: Floats, table: int, amount: int, reach: int, end: int) -> No
         work[table, _TAKEN + amount + SURVIVES, k] = survivors
         work[table, _TAKEN + amount + EVENT, k] = events
         work[table, _TAKEN + amount + COMPETING, k] = competing
-    for bin_ in range(reach):  # on its own, this loop is vectorised
-        ended = work[table, amount + EVENT, bin_] + work[table, amount + COMPETING, bin_]
-        work[table, amount + SURVIVES, bin_] += ended
-        work[table, amount + EVENT, bin_] = work[table, amount + COMPETING, bin_] = 0.0
+
+
+@part
+def revive(work: Floats, table: int, amount: int, bin_: int) -> None:
+    """Once they have been taken, a slot's events become survivors of every earlier slot."""
+    ended = work[table, amount + EVENT, bin_] + work[table, amount + COMPETING, bin_]
+    work[table, amount + SURVIVES, bin_] += ended
+    work[table, amount + EVENT, bin_] = work[table, amount + COMPETING, bin_] = 0.0
 
 
 @part

@@ -9,9 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dca_surv.estimate.compiled import Flags, Floats, kernel, total_of
+from dca_surv.estimate.intervals import critical_value
 from dca_surv.estimate.net_benefit import gap
 from dca_surv.estimate.sample import Sample
-from dca_surv.estimate.uncertainty import Estimate, critical_value
+from dca_surv.estimate.uncertainty import Estimate
 
 _POOLS = 2048
 _BAND_DRAWS = 10_000

@@ -132,7 +132,7 @@ class Population:
 
     def _binned(self, bins: Sequence[Integers]) -> Binned:
         weight = self.weight if self.is_weighted else None
-        return Binned(self.status, self.time, None, tuple(bins), weight)
+        return Binned(self.status, self.time, None, bins, weight)
 
     def uncertain(self, measure: Measure) -> Uncertain:
         freedom = {} if self.clusters is None else self.clusters.freedom

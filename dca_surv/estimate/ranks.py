@@ -3,7 +3,6 @@
 Risks are ranked among thresholds, and times among event times, in the same way.
 """
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -15,10 +14,13 @@ _CELLS_PER_EDGE = 4
 _SPARE_CELLS = 2048
 _CELLS_IN_CACHE = 2**19
 _MOST_WHOLE = 2**16
+_FRACTION = 32  # binary places of a value's position on an even grid
+_DOUBT = 1 << 4  # of the last of those places
 
 
 def count_reached(values: NDArray[Any], edges: Floats, dtype: np.dtype[Any]) -> Integers:
-    """`searchsorted(edges, values, "right")` for non-negative values, by a look-up table."""
+    """`searchsorted(edges, values, "right")` for non-negative values, by a look-up table or, where
+    the edges are evenly spaced, by arithmetic."""
     cells = min(_CELLS_PER_EDGE * len(edges) + _SPARE_CELLS, max(len(edges), _CELLS_IN_CACHE))
     scale = cells / max(edges[-1], 1e-300)
     edges_before_cell = np.zeros(cells + 2, np.uint32)
@@ -38,9 +40,12 @@ def _look_up(
     for later in range(1, len(edges_before_cell)):
         crowded |= edges_before_cell[later] > 1
         edges_before_cell[later] += edges_before_cell[later - 1]
-    cells = np.empty(BLOCK, np.uint32)
+    cells, per_value = np.empty(BLOCK, np.uint32), _per_value(edges[:-1])
     for start in range(0, len(values), BLOCK):
         block, counts = values[start : start + BLOCK], reached[start : start + BLOCK]
+        if per_value and _count_evenly(block, edges[0], per_value, len(edges) - 1, counts):
+            continue
+        per_value = 0.0  # values that lie on the edges, such as rounded risks, will do so again
         for row in range(len(block)):
             cells[row] = np.int32(min(block[row] * scale, last_cell))
         for row in range(len(block)):
@@ -51,6 +56,30 @@ def _look_up(
             if crowded and edges[count] <= value:
                 count = _bisect(edges, value, count, edges_before_cell[cell + 1])
             counts[row] = count
+
+
+@part
+def _per_value(edges: Floats) -> float:
+    """The distance between even edges is 1 in `_FRACTION` places. 0 if they are not even."""
+    per_value = (len(edges) - 1) * 2.0**_FRACTION / (edges[-1] - edges[0])
+    for index in range(len(edges)):
+        if not abs((edges[index] - edges[0]) * per_value - index * 2.0**_FRACTION) < _DOUBT / 4:
+            return 0.0
+    return per_value
+
+
+@part
+def _count_evenly(
+    values: Floats, first: float, per_value: float, edges: int, counts: Integers
+) -> bool:
+    """False if a value is so near an edge that only a comparison can tell its side."""
+    whole, doubtful = 1 << _FRACTION, False
+    for row in range(len(values)):
+        position = min(max((values[row] - first) * per_value, -whole / 2), (edges - 0.5) * whole)
+        raised = np.int64(position) + whole + _DOUBT
+        counts[row] = raised >> _FRACTION
+        doubtful |= int(raised & (whole - 1)) < 2 * _DOUBT
+    return not doubtful
 
 
 @part
@@ -104,17 +133,10 @@ def _codes_to_places(codes: Integers, counters_each: np.uint32, counters: Intege
         codes[row] = place
 
 
-def moved(values: NDArray[Any], places: Integers) -> NDArray[Any]:
+def moved(values: NDArray[Any], places: Integers, into: NDArray[Any] | None = None) -> NDArray[Any]:
     """`values`, each at its place."""
-    result: NDArray[Any] = moved_together([values], places)[0]
-    return result
-
-
-def moved_together(columns: Sequence[NDArray[Any]], places: Integers) -> NDArray[Any]:
-    """A few columns, moved into one array, which is far cheaper to allocate than one for each."""
-    result = np.empty((len(columns), len(places)), np.result_type(*columns))
-    for values, into in zip(columns, result, strict=True):
-        _move(read_only(values, values.dtype.type), places, into)
+    result = np.empty(len(places), values.dtype) if into is None else into
+    _move(read_only(values, values.dtype.type), places, result)
     return result
 
 

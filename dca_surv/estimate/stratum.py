@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from dca_surv.estimate.compiled import Floats, Integers
-from dca_surv.estimate.derivatives import Overlap, add_pooled, walk
+from dca_surv.estimate.derivatives import Overlap, Positives, add_pooled, walk, walk_pair
 from dca_surv.estimate.net_benefit import Payoff
 from dca_surv.estimate.reweighted import risk_by_horizon
 from dca_surv.estimate.tally import Tally
@@ -30,7 +30,7 @@ def with_references(by_model: Floats) -> Floats:
 
 @dataclass(frozen=True)
 class Stratum:
-    """`sums` is each strategy's `Overlap` with itself, as [field, strategy, threshold]."""
+    """`sums` is each strategy's `Positives`, as [field, strategy, threshold]."""
 
     tally: Tally
     payoff: Payoff
@@ -66,8 +66,8 @@ class Stratum:
         return with_references(np.stack(walks, axis=2))
 
     @cached_property
-    def own(self) -> Overlap:
-        return Overlap(*self.sums)
+    def own(self) -> Positives:
+        return Positives(*self.sums)
 
     @cached_property
     def weight(self) -> float:
@@ -142,7 +142,8 @@ class Stratum:
 
     def paired_variance(self, a: int, b: int) -> Floats:
         """The variance of the difference between two strategies, neither of them treat-none."""
-        both = Overlap(*walk(self.tally, self.tally.bins_of(a), self.tally.bins_of(b))[:, 1:])
+        tally = self.tally
+        both = walk_pair(tally, tally.bins_of(a), tally.bins_of(b), self.own.followed[[a, b]])
         apart = self._variance_before_harm[a] + self._variance_before_harm[b]
         variance = np.maximum(apart - 2 * self._covariance(a, b, both), 0)
         # Rounding must not give two strategies that agree on everyone a standard error.

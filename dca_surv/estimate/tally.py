@@ -5,6 +5,7 @@ at the last event time before it, and so on back to time 0. A person's outcome c
 3 x slot + status, and everyone followed past the horizon has code 0.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -14,8 +15,8 @@ from numpy.typing import NDArray
 
 from dca_surv.estimate.binned import CENSORED, COMPETING, EVENT, Binned, merged
 from dca_surv.estimate.compiled import Floats, Integers, kernel, read_only
-from dca_surv.estimate.ranks import count_reached, distinct, moved, moved_together, sort_by_code
-from dca_surv.threads import in_batches
+from dca_surv.estimate.ranks import count_reached, distinct, moved, sort_by_code
+from dca_surv.threads import in_threads
 
 FOLLOWED, LOST = 0, 3  # the two outcomes of people with no event
 
@@ -34,7 +35,7 @@ class Tally:
     """
 
     starts: Integers
-    bins: tuple[Integers, ...]
+    bins: Sequence[Integers]
     weight: Floats | None
     square: Floats | None
     count: Integers | None
@@ -107,7 +108,10 @@ def tally(people: Binned, horizon: float, thresholds: int) -> Tally:
     places, starts = sort_by_code(codes, 3 * slots)
     needed = replace(people, time=None, group=None, bins=(), status=np.empty(0, np.int8))
     ordered = needed.map(lambda column: moved(column, places))
-    bins = tuple(in_batches(lambda some: moved_together(some, places), people.bins, len(places)))
+    # One array for all the models is far cheaper to allocate than one for each.
+    table = np.empty((len(people.bins), len(places)), np.min_scalar_type(thresholds))
+    models = range(len(table))
+    bins = tuple(in_threads(lambda m: moved(people.bins[m], places, table[m]), models, len(places)))
     count = ordered.count
     if count is None and people.weight is not None:
         count = np.ones(len(people), np.uint16)

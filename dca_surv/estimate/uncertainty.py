@@ -13,12 +13,12 @@ from numpy.typing import NDArray
 
 from dca_surv.estimate.binned import EVENT
 from dca_surv.estimate.compiled import Floats
-from dca_surv.estimate.intervals import Variable
-from dca_surv.estimate.intervals import critical_value as critical_value
+from dca_surv.estimate.intervals import Variable, critical_value
 from dca_surv.estimate.net_benefit import gap, ratio
 from dca_surv.estimate.sample import Sample
 from dca_surv.estimate.stratum import Stratum
 from dca_surv.estimate.student import chance_within
+from dca_surv.threads import in_threads
 
 SPARSE_BELOW = 20  # effective positives
 _FEWEST_DEGREES_OF_FREEDOM = 3.5  # five clusters
@@ -103,28 +103,21 @@ def curve_estimates(sample: Sample) -> Estimate:
     )
 
 
-def difference_estimate(sample: Sample, curves: Estimate, a: int, b: int) -> Estimate:
-    """Strategy `a` minus strategy `b`."""
-    first, second = curves.row(a), curves.row(b)
+def difference_estimate(sample: Sample, curves: Estimate, a: int | list[int], b: int) -> Estimate:
+    """Strategy `a` minus strategy `b` or, with a row for each, several models minus `b`."""
+    first, second, models = curves.row(a), curves.row(b), a if isinstance(a, list) else [a]
     # Against a constant, a difference has the curve's own interval. Otherwise either strategy
     # might have flagged a person, of either kind, whom the other did not.
     if not (first.notional_variance.any() and second.notional_variance.any()):
         variance, shift = first.variance + second.variance, first.shift - second.shift
         notional_variance = first.notional_variance + second.notional_variance
     else:
-        variance, shift = sample.paired_variance(a, b), np.zeros_like(first.shift)
+        paired = in_threads(lambda each: sample.paired_variance(each, b), models, sample.rows)
+        variance, shift = np.reshape(list(paired), first.shift.shape), np.zeros_like(first.shift)
         notional_variance = 2 * np.maximum(first.notional_variance, second.notional_variance)
     bounds = first.least - second.most, first.most - second.least
-    value = gap(first.value, second.value)
-    return Estimate(
-        value,
-        variance,
-        shift,
-        notional_variance,
-        *bounds,
-        first.sparse | second.sparse,
-        **sample.freedom,
-    )
+    value, sparse = gap(first.value, second.value), first.sparse | second.sparse
+    return Estimate(value, variance, shift, notional_variance, *bounds, sparse, **sample.freedom)
 
 
 def _person_sizes(stratum: Stratum) -> Floats:

@@ -22,7 +22,7 @@ from dca_surv.threads import in_threads
 # what it gains for each unit of their inflation, without the event and then with it.
 _ANYONE, _POSITIVE, _KNOWN = range(3)
 _OCTAVES = 32
-_RISK = 6  # its place among the fields of `Overlap`
+_RISK = 6  # its place among the fields of `Positives`
 
 
 @dataclass(frozen=True)

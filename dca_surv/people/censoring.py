@@ -1,17 +1,15 @@
 """The one decision on how to allow for censoring, which every analysis of the same risks shares."""
 
 import math
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
 
 import numpy as np
 
 from dca_surv.errors import InputError, warn
 from dca_surv.estimate.compiled import Floats, Integers
-from dca_surv.estimate.dependence import follow_up_table, ranked_predictors
+from dca_surv.estimate.dependence import FollowUp, ranked_predictors
 from dca_surv.estimate.net_benefit import gap
-from dca_surv.estimate.ranks import moved, sort_by_code
 from dca_surv.formula.design import Design
 from dca_surv.formula.parse import parse_formula
 from dca_surv.people.design import Leaving
@@ -79,37 +77,15 @@ def checked_columns(settings: Settings) -> range:
     return range(len(settings.risk_columns))[-len(settings.risks) :]
 
 
-def check_table(
-    people: People, column: int, settings: Settings, who: Integers | slice = slice(None)
-) -> Floats:
+def follow_up_of(
+    people: People, settings: Settings, group: Integers | None = None, groups: int = 1
+) -> FollowUp:
     assert people.time is not None
-    weight = None if people.weight is None else people.weight[who]
-    outcome = people.time[who], people.status[who], weight, settings.horizons[-1]
-    return follow_up_table(people.risks[column][who], *outcome)
+    return FollowUp(people.time, people.status, people.weight, settings.horizons[-1], group, groups)
 
 
-def group_tables(people: People, codes: Integers, groups: int, settings: Settings) -> Floats:
-    """Every `check_table` as [group, model, ...]. One sort is quicker than picking each group."""
-    assert people.time is not None
-    places, starts = sort_by_code(codes.astype(np.uint32), groups)
-    time, status = moved(people.time, places), moved(people.status, places)
-    weight = None if people.weight is None else moved(people.weight, places)
-
-    def of_model(column: int) -> list[Floats]:
-        risks = (moved(people.risks[column], places),)
-        ordered = replace(people, risks=risks, time=time, status=status, weight=weight)
-        return [check_table(ordered, 0, settings, slice(*each)) for each in pairwise(starts)]
-
-    tables = in_threads(of_model, checked_columns(settings), len(people))
-    return np.array(list(tables)).swapaxes(0, 1)
-
-
-def dependent_groups(
-    sizes: Sequence[int], tables: Callable[[int], Sequence[Floats] | Floats]
-) -> dict[int, list[int]]:
-    """The groups in which some risk predicts censoring, each with its `ranked_predictors`."""
-    tested = [group for group, size in enumerate(sizes) if size >= _FEWEST_IN_A_TESTED_GROUP]
-    return {g: ranked for g in tested if (ranked := ranked_predictors(tables(g), len(tested)))}
+def tested_groups(sizes: Integers | Floats) -> list[int]:
+    return [group for group, size in enumerate(sizes) if size >= _FEWEST_IN_A_TESTED_GROUP]
 
 
 def with_censoring(people: People, settings: Settings) -> tuple[People, Censoring]:
@@ -126,9 +102,11 @@ def with_censoring(people: People, settings: Settings) -> tuple[People, Censorin
 
 def _overall(people: People, settings: Settings) -> tuple[People, Censoring] | None:
     one, columns = _first_copy(people), checked_columns(settings)
-    tables = list(in_threads(lambda each: check_table(one, each, settings), columns, len(one)))
-    if not (ranked := [columns[each] for each in ranked_predictors(tables)]):
+    risks = [one.risks[column] for column in columns]
+    tables = in_threads(follow_up_of(one, settings).tables, risks, len(one))
+    if not (found := ranked_predictors(tables, len(columns))):
         return None
+    ranked = [columns[model] for model in found[0]]
     weighted = replace(people, leaving=_by_risks(people, ranked))
     done, unlikely = _effect(one, _first_copy(weighted), settings, ranked[0])
     if not done.weighted:
@@ -148,19 +126,19 @@ def _within_groups(people: People, settings: Settings) -> tuple[People, Censorin
     if people.groups is None:
         return None
     labels, columns = people.groups.labels(), checked_columns(settings)
-    order = np.argsort(labels.codes.astype(np.int16), kind="stable")
-    rows = np.split(order, np.bincount(labels.codes).cumsum()[:-1])
-    rows = [who if people.copy is None else who[people.copy[who] == 0] for who in rows]
-    found = dependent_groups(
-        [*map(len, rows)], lambda g: [check_table(people, c, settings, rows[g]) for c in columns]
-    )
+    # Later copies go to a group of their own, which is not tested.
+    groups = len(labels.levels)
+    codes = labels.codes if people.copy is None else np.where(people.copy, groups, labels.codes)
+    follow_up = follow_up_of(people, settings, codes, groups + 1)
+    tables = (follow_up.tables(people.risks[column]) for column in columns)
+    found = ranked_predictors(tables, len(columns), tested_groups(np.bincount(codes)[:groups]))
     if not found:
         return None
     # Every group's best predictor comes before any group's second.
     ranked = dict.fromkeys(columns[c] for each in zip(*found.values(), strict=True) for c in each)
     weighted, effects = replace(people, leaving=_by_risks(people, list(ranked))), []
     for group, (best, *_) in found.items():
-        after = weighted.take(rows[group])
+        after = weighted.take(np.flatnonzero(codes == group))
         before = replace(after, leaving=None)
         effects.append(_effect(before, after, settings, columns[best], labels.levels[group]))
     if not (matter := [done for done, _ in effects if done.weighted]):

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 
 from dca_surv.errors import InputError
 from dca_surv.estimate.binned import EVENT
-from dca_surv.estimate.compiled import Flags, Floats, Integers
+from dca_surv.estimate.compiled import BLOCK, Flags, Floats, Integers, kernel, read_only, total_of
 from dca_surv.estimate.population import Population
 from dca_surv.formula.parse import parse_formula
 from dca_surv.people.design import ORIGINAL, Leaving, cluster_codes, copy_codes, refuse_unsupported
@@ -34,6 +35,7 @@ class Totals:
         rows, people: The rows read, and the people who stay.
         weight, longest: Their total weight and longest follow-up.
         cases: The weight of those with the event, where a check needs it.
+        risks: The weighted sum of each risk column.
         no_event: The values that were taken for no event.
         originals: The rows of the incomplete original, among imputed copies.
     """
@@ -45,12 +47,17 @@ class Totals:
     longest: float = 0
     no_event: frozenset[Meaning] = frozenset()
     originals: int = 0
+    risks: Floats | float = 0
+
+    @cached_property
+    def mean_risks(self) -> Floats:
+        return np.asarray(self.risks) / self.weight
 
     def __add__(self, other: "Totals") -> "Totals":
-        sums = (getattr(self, n) + getattr(other, n) for n in ("rows", "people", "weight", "cases"))
-        rows, people, weight, cases = sums
-        longest = max(self.longest, other.longest)
-        return Totals(rows, people, weight, cases, longest, self.no_event | other.no_event)
+        names = "rows", "people", "weight", "cases", "originals", "risks"
+        sums = {name: getattr(self, name) + getattr(other, name) for name in names}
+        longest, no_event = max(self.longest, other.longest), self.no_event | other.no_event
+        return Totals(**sums, longest=longest, no_event=no_event)
 
 
 @dataclass(frozen=True)
@@ -195,7 +202,7 @@ def check_people(columns: Columns, settings: Settings, predictors: Sequence[str]
 
     def numbers(name: str, what: str) -> NDArray[Any]:
         values = columns[name].numbers
-        if not _within(values, _LARGEST):
+        if np.isnan(_sum_if_within(values, _LARGEST)):
             note_missing(name, np.isnan(values))
             fault, remedy = f"has a negative or infinite {what}", "Correct or remove those rows."
             refuse_rows((values < 0) | np.isinf(values), name, fault, remedy)
@@ -203,9 +210,9 @@ def check_people(columns: Columns, settings: Settings, predictors: Sequence[str]
 
     risks = [columns[name].numbers for name in settings.risk_columns]
     rows = max(map(len, risks), default=0)
-    in_range = in_batches(lambda some: [_within(risk, 1) for risk in some], risks, rows)
-    for name, risk, fine in zip(settings.risk_columns, risks, in_range, strict=True):
-        if not fine:
+    sums = list(in_batches(lambda some: [_sum_if_within(risk, 1) for risk in some], risks, rows))
+    for name, risk, total in zip(settings.risk_columns, risks, sums, strict=True):
+        if np.isnan(total):
             note_missing(name, np.isnan(risk))
             checked_risks(columns[name])
     status, no_event = statuses(columns[settings.event], settings)
@@ -234,6 +241,11 @@ def check_people(columns: Columns, settings: Settings, predictors: Sequence[str]
     rows, status = len(status), staying(status)
     time = None if time is None else tidy_times(staying(time), settings.horizons)
     weight = None if weight is None else staying(weight).astype(float)  # results keep this copy
+    risks = list(map(staying, risks))
+    if weight is not None or kept is not None or np.isnan(sums).any():  # as for a -0.0
+        sums = [
+            r.sum(dtype=float) if weight is None else np.einsum("i,i", r, weight) for r in risks
+        ]
     totals = Totals(
         rows,
         len(status),
@@ -244,6 +256,7 @@ def check_people(columns: Columns, settings: Settings, predictors: Sequence[str]
         0.0 if time is None else float(time.max(initial=0)),
         no_event,
         0 if copy is None else int(np.count_nonzero(copy == ORIGINAL)),
+        np.array(sums),
     )
     if copy is not None and np.ptp(np.bincount(staying(copy), minlength=copy.max() + 1)):
         raise InputError(
@@ -256,7 +269,7 @@ def check_people(columns: Columns, settings: Settings, predictors: Sequence[str]
         status,
         time,
         weight,
-        tuple(map(staying, risks)),
+        tuple(risks),
         {model: staying(harm, float) for model, harm in harms.items()},
         None if groups is None else replace(groups, codes=staying(groups.codes)),
         totals,
@@ -319,8 +332,18 @@ def refuse_unusable(totals: Totals, settings: Settings) -> None:
         )
 
 
-def _within(values: NDArray[Any], highest: float) -> bool:
-    """True only if every value is from 0 to `highest`."""
-    if values.dtype == np.float64:  # one pass: read as integers, negatives and NaN are the largest
-        return bool(values.view(np.uint64).max(initial=0) <= np.float64(highest).view(np.uint64))
-    return float(values.min(initial=0)) >= 0 and float(values.max(initial=0)) <= highest
+def _sum_if_within(values: NDArray[Any], highest: float) -> float:
+    """Not NaN only if every value is from 0 to `highest`."""
+    doubles = read_only(values)
+    return _checked_sum(doubles, doubles.view(np.uint64), np.float64(highest).view(np.uint64))
+
+
+@kernel
+def _checked_sum(values: Floats, bits: Integers, highest: np.uint64) -> float:
+    total, largest = 0.0, np.uint64(0)  # read as integers, negatives and NaN are the largest
+    for start in range(0, len(values), BLOCK):
+        total += total_of(values[start : start + BLOCK])
+        block = bits[start : start + BLOCK]
+        for row in range(len(block)):
+            largest = max(largest, block[row])
+    return total if largest <= highest else np.nan

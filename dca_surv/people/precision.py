@@ -4,6 +4,7 @@ Every comparison of a risk with a cut, and every time, goes through here.
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,23 @@ def cuts_reached(risk: NDArray[Any], cuts: Sequence[float] | Floats) -> Integers
     return count_reached(
         risk, _lowered(np.asarray(cuts, float), risk), np.min_scalar_type(len(cuts))
     )
+
+
+@dataclass(frozen=True)
+class Bins(Sequence[Integers]):
+    """Each column's `cuts_reached`, worked out when it is asked for. A tally asks once and keeps
+    them in its own order, so that many models' bins are never held twice."""
+
+    risks: Sequence[NDArray[Any]]
+    cuts: Floats
+
+    def __len__(self) -> int:
+        return len(self.risks)
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice):
+            return Bins(self.risks[index], self.cuts)
+        return cuts_reached(self.risks[index], self.cuts)
 
 
 def reaches(risk: NDArray[Any], own: Floats) -> Flags:

@@ -7,9 +7,9 @@ import numpy as np
 
 from dca_surv.estimate.compiled import Floats
 from dca_surv.estimate.influence import Measure
-from dca_surv.estimate.intervals import Uncertain
+from dca_surv.estimate.intervals import Uncertain, critical_value
 from dca_surv.estimate.population import Population
-from dca_surv.estimate.uncertainty import Estimate, critical_value
+from dca_surv.estimate.uncertainty import Estimate
 
 
 def unknown(population: Population) -> Measure:

@@ -12,10 +12,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from dca_surv.estimate.compiled import Floats, Integers
-from dca_surv.estimate.intervals import Uncertain
+from dca_surv.estimate.intervals import Uncertain, critical_value
 from dca_surv.estimate.population import Population
 from dca_surv.estimate.ranks import count_reached
-from dca_surv.estimate.uncertainty import Estimate, critical_value, status
+from dca_surv.estimate.uncertainty import Estimate, status
 from dca_surv.people.precision import cuts_reached
 
 _MOST_BARS, _MOST_POINTS = 50, 100

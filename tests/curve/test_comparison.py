@@ -121,6 +121,17 @@ def test_a_scan_is_each_comparison_and_adjusts_like_a_higher_level():
             assert_frame_equal(rows.drop(columns="model").reset_index(drop=True), alone)
 
 
+@pytest.mark.parametrize("reference", ["m3", "treat_all", "treat_none"])
+def test_a_long_scan_of_a_bootstrap_is_each_comparison(reference):
+    data = random_cohort(2, n=200)
+    risks = {f"m{index}": data["a"] * (1 - index / 200) for index in range(120)}
+    curve = curve_of(dict(data) | risks, risks=list(risks)).bootstrap(20)
+    scan = curve.scan(reference)
+    for model in ("m0", "m4", "m119"):
+        rows = scan[scan["model"] == model].drop(columns="model").reset_index(drop=True)
+        assert_frame_equal(rows, curve.compare(model, reference).to_frame())
+
+
 @pytest.mark.parametrize(
     ("pair", "message"),
     [(("a", "treat_al"), "Did you mean 'treat_all'"), (("a", "a"), "different")],

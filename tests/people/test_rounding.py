@@ -25,6 +25,17 @@ def test_a_risk_at_the_threshold_is_positive(risk, threshold, expected):
     assert column(curve, "risk") == pytest.approx([expected])
 
 
+@pytest.mark.parametrize("steps", [2, 20, 100, 1000])
+@pytest.mark.parametrize("nudge", [-1e-6, -1e-10, -1e-12, 0, 1e-12, 1e-10])
+def test_risks_beside_evenly_spaced_thresholds_fall_on_their_own_side(steps, nudge):
+    thresholds = np.arange(1, steps + 1) / (steps + 1)
+    risk = np.concatenate([[0, 1], np.random.default_rng(0).random(600), thresholds + nudge])
+    data = {"risk": risk, "event": risk > 0.5}
+    curve = dca.decision_curve(data, "risk", "event", thresholds=thresholds)
+    expected = (risk[:, None] >= thresholds).sum(axis=0)
+    assert list(column(curve, "risk", "n_positive")) == list(expected)
+
+
 def test_a_risk_at_a_limit_of_two_stage_testing():
     data = {"first": [1 - 0.9, 1 - 0.80, 0.099999, 0.199999], "second": [0.5] * 4}
     found = dca.two_stage(data, first="first", second="second", between=(0.1, 0.2))

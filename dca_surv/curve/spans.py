@@ -1,0 +1,49 @@
+"""Everyone's whole follow-up, which unlike their bins goes past the horizon, and its median."""
+
+import math
+
+import numpy as np
+
+from dca_surv.estimate.binned import CENSORED, Binned
+from dca_surv.estimate.censoring import CensoringWeights
+from dca_surv.estimate.compiled import Floats, kernel, read_only
+from dca_surv.people.gate import People
+from dca_surv.spec.settings import Settings
+
+_MOST_STEPS = float(np.finfo(np.float32).max)
+
+
+def spans_of(people: People, settings: Settings) -> Binned:
+    """Times are in whole steps, so that a file's merge however seldom its own times tie. They are
+    a copy, since the caller may change their frame before they ask for the median."""
+    if people.time is None:
+        return Binned(people.status[:0])
+    steps: Floats = np.empty(len(people), np.float32)
+    _to_steps(read_only(people.time), _steps_per_unit(settings), steps)
+    return Binned(people.status, steps, weight=people.weight)
+
+
+def _steps_per_unit(settings: Settings) -> float:
+    """A step is the fourth digit of the last horizon: 0.01 for 10 years, and 1 for 3,650 days."""
+    return 10.0 ** (3 - math.floor(math.log10(settings.horizons[-1])))
+
+
+@kernel
+def _to_steps(time: Floats, per_unit: float, steps: Floats) -> None:
+    for row in range(len(time)):
+        steps[row] = min(np.rint(time[row] * per_unit), _MOST_STEPS)
+
+
+def median_follow_up(spans: Binned, settings: Settings) -> float:
+    """By reverse Kaplan-Meier: when the chance of still being followed falls to a half."""
+    assert spans.time is not None
+    time, mass = spans.time.astype(float), spans.count if spans.weight is None else spans.weight
+    weight = np.ones(len(spans)) if mass is None else mass.astype(float)
+    fitted = CensoringWeights((spans.status == CENSORED) & (weight > 0), time, weight)
+    steps, hazard = fitted.steps, fitted.hazard
+    times = time[steps.order[steps.losses]]
+    followed = (np.exp(-hazard.value.cumsum()) * (hazard.staying > 0))[steps.step_of_loss]
+    reached, passed = times[followed <= 0.5 + 1e-9], times[followed < 0.5 - 1e-9]
+    # As in R, where it rests on a half the median is midway to its next fall.
+    median = float(np.mean([*reached[:1], *passed[:1]])) if len(reached) else np.nan
+    return median / _steps_per_unit(settings)
