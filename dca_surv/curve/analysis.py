@@ -98,5 +98,5 @@ def decision_curve(
         else:
             panels = panels_of_digest(digest, settings)
         warn_if_implausible(digest.profiles, digest.totals, panels, settings, done.weighted)
-    means = digest.totals.mean_risks
-    return DecisionCurve(settings, n, dropped, tuple(warnings), done, panels, means)
+    means, fingerprint = digest.totals.mean_risks, float(digest.profiles[:, -1].sum())
+    return DecisionCurve(settings, n, dropped, tuple(warnings), done, panels, means, fingerprint)

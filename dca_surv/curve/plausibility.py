@@ -1,6 +1,7 @@
 """Warnings for risks that are valid numbers but cannot be the risks of this outcome."""
 
 import math
+import zlib
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -35,6 +36,7 @@ class Profile(NamedTuple):
     squared_risk: float = 0
     risk_of_events: float = 0
     graded: float = 0  # how many risks are neither 0 nor 1
+    fingerprint: float = 0  # of the rows in their order, which no result shows
 
 
 def profile(risk: NDArray[Any], people: People) -> Profile:
@@ -43,7 +45,8 @@ def profile(risk: NDArray[Any], people: People) -> Profile:
     some, event = risk[::step].astype(float), people.status[::step] == EVENT
     graded = np.count_nonzero((some > 0) & (some < 1))
     sums = some.sum(), (some * some).sum(), (some * event).sum()
-    return Profile(len(some), int(np.count_nonzero(event)), *sums, int(graded))
+    events, fingerprint = int(np.count_nonzero(event)), zlib.crc32((some + 2 * event).data)
+    return Profile(len(some), events, *sums, int(graded), fingerprint)
 
 
 def warn_if_implausible(

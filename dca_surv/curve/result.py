@@ -54,6 +54,7 @@ class DecisionCurve(Printable):
     censoring: Censoring
     _panels: tuple[Panel, ...]
     _mean_risks: Floats
+    _fingerprint: float
     replicates: int | None = None
     bootstrap_seed: int | None = None
     band_seed: int | None = None
@@ -222,13 +223,14 @@ def grain_of(curve: DecisionCurve) -> pd.DataFrame:
 
     `events` and `others` count people of positive weight, and `heaviest_event` and
     `heaviest_other` are the largest shares of the population that one of them stands for.
-    `mean_risk` is that of the whole table.
+    `mean_risk` is that of the whole table, and `fingerprint` a number that depends on its rows'
+    order, which a reader of the results cannot guess.
     """
     settings, panels = curve.settings, curve._panels  # noqa: SLF001
     means = curve._mean_risks.reshape(-1, len(settings.risks))  # noqa: SLF001
     pairs = zip(panels, means.repeat(len(panels) // len(means), axis=0), strict=True)
     columns = [tables.grain_columns(panel, settings) | {"mean_risk": mean} for panel, mean in pairs]
-    return long_frame(panels, columns)
+    return long_frame(panels, columns).assign(fingerprint=curve._fingerprint)  # noqa: SLF001
 
 
 def _resampled(panel: Panel, replicates: int, seed: int) -> Panel:

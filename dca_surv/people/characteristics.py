@@ -9,10 +9,10 @@ import pandas as pd
 from dca_surv.estimate.compiled import Flags
 from dca_surv.people.gate import People
 from dca_surv.read.column import Column
+from dca_surv.spec.limits import FEWEST_TO_DESCRIBE
 
 _MOST_NUMBERS_AS_LEVELS = 5
 _MOST_LEVELS = 30
-_FEWEST_TO_NAME = 5  # a rarer label may be an ID
 _COLUMNS = ["variable", "level", "people", "n", "mean", "sd", "range"]
 
 
@@ -33,9 +33,8 @@ def _rows(column: Column, kept: Any, case: Flags) -> Iterator[tuple[Any, ...]]:
         spread = float(np.ptp(numbers[~gaps]))
         for kind, who in kinds.items():
             known = numbers[who][~gaps[who]]
-            moments = (
-                (known.mean(), known.std(ddof=1)) if len(known) >= _FEWEST_TO_NAME else (None,) * 2
-            )
+            enough = len(known) >= FEWEST_TO_DESCRIBE
+            moments = (known.mean(), known.std(ddof=1)) if enough else (None, None)
             yield column.name, None, kind, len(known), *moments, spread
         levels = {"Missing": gaps} if gaps.any() else {}
     else:
@@ -43,7 +42,8 @@ def _rows(column: Column, kept: Any, case: Flags) -> Iterator[tuple[Any, ...]]:
         codes = labels.codes[kept]
         sizes = np.bincount(codes + 1, minlength=len(labels.levels) + 1)[1:]
         commonest = np.argsort(-sizes, kind="stable")[:_MOST_LEVELS]
-        named = sorted(code for code in commonest if sizes[code] >= _FEWEST_TO_NAME)
+        # A rarer label may be an ID.
+        named = sorted(code for code in commonest if sizes[code] >= FEWEST_TO_DESCRIBE)
         levels = {str(labels.levels[code]): codes == code for code in named}
         others = {"Other values": (codes >= 0) & ~np.isin(codes, named), "Missing": codes < 0}
         levels |= {name: levels.get(name, False) | who for name, who in others.items() if who.any()}
