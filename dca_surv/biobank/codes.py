@@ -10,15 +10,13 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
 from dca_surv.errors import InputError
+from dca_surv.read.arrays import Integers
 from dca_surv.read.column import Column
 from dca_surv.read.names import fold, matching_columns, quoted_few
 from dca_surv.read.strings import PADDING, Text, may_contain
 from dca_surv.read.table import Table
-
-Integers = NDArray[np.integer[Any]]
 
 _FILE = r"(?i)\.(csv|tsv|txt|xlsx?|parquet)(\.gz|#.+)?$"
 _HEADING = r"(?i).*code.*|(icd|opcs|read|ctv|snomed|atc|concept|endpoint|diag).*"

@@ -11,15 +11,10 @@ import pyarrow as pa
 from dca_surv.biobank.extract import Extract
 from dca_surv.biobank.flow import Flow, flow_text
 from dca_surv.biobank.follow_up import CENSORED, DIED_FIRST, EVENT, follow_up
+from dca_surv.biobank.plausibility import refuse_unused_flags
 from dca_surv.biobank.records import ANY_CODE, contributions, read_records, unmatched_codes
 from dca_surv.biobank.relatives import families
-from dca_surv.biobank.request import (
-    Names,
-    Request,
-    TimeColumns,
-    checked_request,
-    refuse_unused_flags,
-)
+from dca_surv.biobank.request import Names, Request, TimeColumns, checked_request
 from dca_surv.biobank.scores import Scores
 from dca_surv.biobank.timeline import Timeline
 from dca_surv.biobank.withdrawals import withdrawn_rows

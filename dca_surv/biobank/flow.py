@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 
 from dca_surv.errors import InputError
 from dca_surv.present.text import printable
+from dca_surv.read.arrays import Flags
 
 # A paper reports these steps even when they exclude nobody.
 _ALWAYS_REPORTED = ("Withdrawn", "Prevalent at baseline", "No follow-up after baseline", "No score")
@@ -18,7 +19,7 @@ class Flow:
         self.left_at = np.zeros(size, dtype=np.uint16)
         self._steps = [(start, 0, size)]
 
-    def add(self, step: str, applies: NDArray[np.bool_], always: bool = False) -> None:
+    def add(self, step: str, applies: Flags, always: bool = False) -> None:
         leaving = applies & (self.left_at == 0)
         if (count := int(leaving.sum())) or always or step in _ALWAYS_REPORTED:
             if any(step == earlier for earlier, _, _ in self._steps):

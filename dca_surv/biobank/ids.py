@@ -1,7 +1,6 @@
 """Match people by ID across the extract and the files that join it."""
 
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,6 +9,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from dca_surv.errors import InputError, warn
+from dca_surv.read.arrays import Flags, Integers
 from dca_surv.read.column import Column
 from dca_surv.read.faults import refuse_rows
 from dca_surv.read.strings import Text, is_present, stored_bytes
@@ -42,7 +42,7 @@ class Roster:
             return self._index.get_indexer(numbers).astype(np.int32)
         return np.asarray(pc.index_in(ids, self.text.combine_chunks()).fill_null(-1))
 
-    def apart_from(self, rows: NDArray[np.integer[Any]]) -> Text:
+    def apart_from(self, rows: Integers) -> Text:
         """The IDs in the other rows. A row of -1 is none."""
         is_other = np.ones(len(self) + 1, dtype=bool)
         is_other[rows] = False
@@ -74,9 +74,7 @@ class Roster:
         return index if numbers is not None and (index := pd.Index(numbers)).is_unique else None
 
 
-def refuse_repeats(
-    people: NDArray[np.integer[Any]], counted: NDArray[np.bool_], name: str, remedy: str
-) -> None:
+def refuse_repeats(people: Integers, counted: Flags, name: str, remedy: str) -> None:
     """Raise if two of the `counted` rows are of one person."""
     repeated, some = counted.copy(), people[counted]
     repeated[counted] = np.bincount(some)[some] > 1

@@ -1,19 +1,21 @@
 """Signs in the data that dates do not mean what the user takes them to."""
 
 import re
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from dca_surv.biobank.timeline import Flags, Floats
 from dca_surv.errors import InputError, warn
+from dca_surv.read.arrays import Flags, Floats
+from dca_surv.read.faults import refuse_rows
 from dca_surv.read.labels import meaning_of
 from dca_surv.read.names import quoted_few
-from dca_surv.read.table import Table
+from dca_surv.read.strings import is_present, matches
+from dca_surv.read.table import Columns, Table
 
 _FEWEST_TO_TELL = 20
 _NON_CASE = r"(no?|none|non.?case|control|censored|alive|healthy|negative|unaffected)\b"
+_NO, _YES = r"(?i)^(0([.,]0+)?|false|no)$", r"(?i)^(1([.,]0+)?|true|yes)$"
 _PILE_SHARE, _FEWEST_IN_A_PILE = 0.3, 5
 _NEARLY_ALL, _FEWEST_FOR_NEARLY_ALL = 0.95, 50
 # Chance leaves a period empty of 30 expected outcomes once in 10^13 times.
@@ -43,12 +45,25 @@ def refuse_filled_in(name: str, when: Floats, end: Floats, tables: Sequence[Tabl
         )
 
 
+def refuse_unused_flags(columns: Columns, flags: Mapping[str, str]) -> None:
+    """Raise if a bare time column disagrees with its flag about who had the event."""
+    for name, flag in flags.items():
+        says, filled = columns[flag].text, is_present(columns[name].without_dashes().text)
+        remedy = (
+            f"Pass {{{name!r}: {flag!r}}} ({name}={flag} on the command line), so that the flag "
+            "says who had the event."
+        )
+        refuse_rows(
+            filled & matches(says, _NO), name, f"is filled in although {flag!r} is 0", remedy
+        )
+        refuse_rows(~filled & matches(says, _YES), name, f"is empty although {flag!r} is 1", remedy)
+
+
 def _flags_beside(name: str, tables: Sequence[Table]) -> Iterator[str]:
     """Columns of two values, known for most people, nearly all of whom have a date."""
     for table in tables:
-        names = [each for each, count in Counter(table.names).items() if count == 1 and each]
         try:
-            batch = next(table.batches([name, *names]))
+            batch = next(table.batches([name, *table.unique_names]))
         except InputError:  # the dates are in another table, or a column is of no use
             continue
         filled = ~batch.pop(name).without_dashes().missing

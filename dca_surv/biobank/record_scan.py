@@ -10,10 +10,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dca_surv.biobank.codes import Integers, Matcher
+from dca_surv.biobank.codes import Matcher
 from dca_surv.biobank.ids import Roster
 from dca_surv.errors import InputError, warn
 from dca_surv.progress import track
+from dca_surv.read.arrays import Integers
 from dca_surv.read.column import Column
 from dca_surv.read.names import biobank_field, find_column, matching_columns
 from dca_surv.read.table import Columns, Table
@@ -27,9 +28,13 @@ _BATCH_ROWS = 1 << 18  # more would add to memory and not to speed
 
 @dataclass(frozen=True)
 class Matches:
-    """For each matching record: its code's number, its slot, and its row and values in a table."""
+    """For each match: what it matched, its slot, and its row and values in a table.
 
-    codes: Integers
+    Attributes:
+        numbers: That of the code or, in a join, that of the first table's record.
+    """
+
+    numbers: Integers
     slots: Integers
     rows: Integers
     columns: Columns
@@ -78,20 +83,18 @@ def joined_to(
         theirs = np.ravel_multi_index(places, shape)
         first = np.searchsorted(ours, theirs)
         counts = (np.searchsorted(ours, theirs, "right") - first) * np.all(places, axis=0)
-        records = order[
-            np.arange(counts.sum()) + np.repeat(first - counts.cumsum() + counts, counts)
-        ]
+        records = order[_ranges(first, counts)]
         rows, slots = np.repeat(rows, counts), matches.slots[records]
         columns = {field.name: field.taken(batch, rows, slots) for field in fields}
         parts.append(Matches(records, slots, start + rows, columns))
     found = _joined(parts)
-    if np.bincount(found.codes, minlength=1).max() > 1:
+    if np.bincount(found.numbers, minlength=1).max() > 1:
         raise InputError(
             f"More than one row has the same {' and '.join(map(repr, keys))}, so a record has two "
             "dates. Name as `on` every column that joins the tables, and remove repeated rows."
         )
     place = np.full(len(ours), -1)
-    place[found.codes] = np.arange(len(found.codes))
+    place[found.numbers] = np.arange(len(found.numbers))
     if lost := int((place < 0).sum()):
         if 2 * lost > len(place) > 1:
             raise InputError(
@@ -109,9 +112,13 @@ def joined_to(
 
 def _places(column: Column, roster: Roster) -> Integers:
     """Each row's place in the roster, from 1, or 0. Each different value is looked up once."""
-    encoded = pc.dictionary_encode(column.arrow).combine_chunks()
-    distinct = replace(column, values=pa.chunked_array([encoded.dictionary]), original=None)
-    return np.append(roster.rows_of(distinct.ids) + 1, 0)[np.asarray(encoded.indices.fill_null(-1))]
+    codes, distinct = column.factorized()
+    return np.append(roster.rows_of(distinct.ids) + 1, 0)[codes]
+
+
+def _ranges(starts: Integers, lengths: Integers) -> Integers:
+    """So many numbers from each start, end to end."""
+    return np.arange(lengths.sum()) + np.repeat(starts - lengths.cumsum() + lengths, lengths)
 
 
 class _Field:
@@ -167,7 +174,7 @@ def _batches(table: Table, names: Sequence[str]) -> Iterator[tuple[int, Columns]
 
 def _joined(parts: Sequence[Matches]) -> Matches:
     return Matches(
-        np.concatenate([part.codes for part in parts]),
+        np.concatenate([part.numbers for part in parts]),
         np.concatenate([part.slots for part in parts]),
         np.concatenate([part.rows for part in parts]),
         {

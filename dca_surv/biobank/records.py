@@ -7,15 +7,16 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from dca_surv.biobank.codes import Integers, Matcher, Pattern, patterns_of
+from dca_surv.biobank.codes import Matcher, Pattern, patterns_of
 from dca_surv.biobank.extract import Extract
 from dca_surv.biobank.ids import refuse_near_misses, refuse_strangers
 from dca_surv.biobank.record_scan import joined_to, matching_records
 from dca_surv.biobank.record_source import RecordSource
-from dca_surv.biobank.timeline import Flags, Floats, Moments, Timeline
+from dca_surv.biobank.timeline import Moments, Timeline
 from dca_surv.errors import InputError, warn
 from dca_surv.expressions.evaluate import Evaluation
 from dca_surv.read import strings
+from dca_surv.read.arrays import Flags, Floats, Integers
 from dca_surv.read.column import Column
 from dca_surv.read.faults import RowError, refuse_rows
 from dca_surv.read.names import matching_columns, quoted_few
@@ -49,19 +50,12 @@ class Records:
 def read_records(
     source: RecordSource, extract: Extract, is_ages: bool, date_order: str | None
 ) -> Records:
-    patterns = [
-        pattern
-        for role, codes in source.roles.items()
-        for pattern in (
-            patterns_of(role, codes, source.is_exact)
-            if source.code
-            else [Pattern(role, ANY_CODE, "", "")]
-        )
-    ]
+    patterns = _patterns(source)
     matcher = Matcher(patterns, source.is_exact)
     table, second = _tables(source, extract)
-    dates = source.period or source.date
+    title, dates = _name(source, table), source.period or source.date
     names = list(dict.fromkeys([*dates, *(source.where.names if source.where else ())]))
+    # A column is `near` if it is beside the codes, and `far` if it must be joined to them.
     far = [name for name in names if second and not matching_columns(name, table.names)]
     keys = [source.id or extract.id_name, *source.on]
 
@@ -79,15 +73,7 @@ def read_records(
     if source.where and len(kept):
         asked = {name: columns[name].take(kept) for name in source.where.names}
         with table:
-            holds = Evaluation(source.where, asked, len(kept), date_order).condition()
-        if unknown := int(np.isnan(holds).sum()):
-            warn(
-                "{count:,} matching records of {source} lack a value that `where` needs, and do "
-                "not count. Use is_missing() in it to decide for them.",
-                count=unknown,
-                source=_name(source, table),
-            )
-        kept = kept[holds == 1]
+            kept = kept[_holds(Evaluation(source.where, asked, len(kept), date_order), title)]
 
     times = []
     for name in dates:
@@ -101,13 +87,13 @@ def read_records(
         warn(
             "No record of {source} counts for anyone in the extract. Check the codes, their "
             "column and `where`.",
-            source=_name(source, table),
+            source=title,
         )
     return Records(
-        _name(source, table),
+        title,
         people[kept],
         times if source.period else [_first_filled(times)],
-        matches.codes[kept],
+        matches.numbers[kept],
         patterns,
         pd.DataFrame(pairs, columns=["code", "pattern"], dtype=np.int32),
     )
@@ -184,6 +170,25 @@ def unmatched_codes(contributed: pd.DataFrame) -> dict[str, str]:
         if not row.people and row.code != ANY_CODE:
             found.setdefault(row.source, {})[row.code] = None
     return {source: quoted_few(list(codes)) for source, codes in found.items()}
+
+
+def _patterns(source: RecordSource) -> list[Pattern]:
+    if not source.code:
+        return [Pattern(role, ANY_CODE, "", "") for role in source.roles]
+    roles = source.roles.items()
+    return [each for role, codes in roles for each in patterns_of(role, codes, source.is_exact)]
+
+
+def _holds(where: Evaluation, title: str) -> Flags:
+    holds = where.condition()
+    if unknown := int(np.isnan(holds).sum()):
+        warn(
+            "{count:,} matching records of {source} lack a value that `where` needs, and do "
+            "not count. Use is_missing() in it to decide for them.",
+            count=unknown,
+            source=title,
+        )
+    return holds == 1
 
 
 def _tables(source: RecordSource, extract: Extract) -> tuple[Table, Table | None]:

@@ -9,16 +9,11 @@ from dca_surv.biobank.record_scan import DATES_OF_CODES
 from dca_surv.biobank.record_source import RecordSource, record_sources
 from dca_surv.errors import InputError
 from dca_surv.expressions.derive import Derivation
-from dca_surv.read.faults import refuse_rows
 from dca_surv.read.names import biobank_field, matching_columns
-from dca_surv.read.strings import is_present, matches
-from dca_surv.read.table import Columns
 
 TimeColumns: TypeAlias = str | Sequence[str] | Mapping[str, str | None]
 Names: TypeAlias = str | Sequence[str] | Mapping[str, str]
 FlagOf: TypeAlias = dict[str, str | None]
-
-_NO, _YES = r"(?i)^(0([.,]0+)?|false|no)$", r"(?i)^(1([.,]0+)?|true|yes)$"
 
 
 @dataclass(frozen=True)
@@ -95,14 +90,14 @@ def checked_request(options: Mapping[str, Any]) -> Request:
     as_given = "extract id baseline missing_flag withdrawn scores score_value relatives date_order"
     request = Request(
         **{key: options[key] for key in as_given.split()},
-        event=with_flags(options["event"]),
-        death=with_flags(options["death"]),
-        lost=with_flags(options["lost"]),
+        event=_with_flags(options["event"]),
+        death=_with_flags(options["death"]),
+        lost=_with_flags(options["lost"]),
         end=end,
         end_column=end_column,
         records=record_sources(options["records"]),
-        score_names=renamed(options["score_names"]),
-        keep=renamed(options["keep"]),
+        score_names=_renamed(options["score_names"]),
+        keep=_renamed(options["keep"]),
         derivation=Derivation(options["columns"], options["exclude"], options["date_order"]),
     )
     if not request.event and not any(source.event for source in request.records):
@@ -123,14 +118,14 @@ def checked_request(options: Mapping[str, Any]) -> Request:
     return request
 
 
-def with_flags(columns: TimeColumns | None) -> FlagOf:
+def _with_flags(columns: TimeColumns | None) -> FlagOf:
     """A column, several, or a mapping, as a mapping from time column to flag column."""
     if isinstance(columns, Mapping):
         return dict(columns)
-    return dict.fromkeys(renamed(columns))
+    return dict.fromkeys(_renamed(columns))
 
 
-def renamed(names: Names | None) -> dict[str, str]:
+def _renamed(names: Names | None) -> dict[str, str]:
     """A name, several, or a mapping, as a mapping from new name to old."""
     if isinstance(names, Mapping):
         return dict(names)
@@ -162,17 +157,3 @@ def _split_end(end: Any) -> tuple[Any, str | None]:
             "Pass `end_of_follow_up` as a date, a column, or (region column, {region: date})."
         )
     return end, None
-
-
-def refuse_unused_flags(columns: Columns, flags: Mapping[str, str]) -> None:
-    """Raise if a bare time column disagrees with its flag about who had the event."""
-    for name, flag in flags.items():
-        says, filled = columns[flag].text, is_present(columns[name].without_dashes().text)
-        remedy = (
-            f"Pass {{{name!r}: {flag!r}}} ({name}={flag} on the command line), so that the flag "
-            "says who had the event."
-        )
-        refuse_rows(
-            filled & matches(says, _NO), name, f"is filled in although {flag!r} is 0", remedy
-        )
-        refuse_rows(~filled & matches(says, _YES), name, f"is empty although {flag!r} is 1", remedy)

@@ -16,6 +16,7 @@ from dca_surv.biobank.ids import (
     warn_of_near_misses,
 )
 from dca_surv.errors import InputError
+from dca_surv.read.arrays import Flags, Floats
 from dca_surv.read.column import Column
 from dca_surv.read.faults import refuse_rows
 from dca_surv.read.names import find_column, fold, matching_columns, quoted_few
@@ -42,7 +43,7 @@ _ONE_ROW_EACH = "Keep one row per person and score, and one sample set."
 class Score:
     """A score for each row of the extract, NaN where there is none, and where it came from."""
 
-    values: NDArray[np.float64]
+    values: Floats
     origin: str
 
 
@@ -64,7 +65,7 @@ class Scores:
 
     def join(
         self, ids: Roster, in_use: Collection[str] | None
-    ) -> tuple[dict[str, Score], NDArray[np.bool_] | None]:
+    ) -> tuple[dict[str, Score], Flags | None]:
         """The scores, and who is excluded for lack of one."""
         if not self._found:
             return {}, None
@@ -222,7 +223,7 @@ class _ScoreFile:
         return dict(zip(plain, plain, strict=True))
 
 
-def _rows_with(column: Column, is_wanted: Callable[[str], bool]) -> NDArray[np.bool_]:
+def _rows_with(column: Column, is_wanted: Callable[[str], bool]) -> Flags:
     labels = column.distinct
     return np.array([*(is_wanted(str(level)) for level in labels.levels), False])[labels.codes]
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from dca_surv.errors import InputError
+from dca_surv.read.arrays import Floats
 
 _LOG_HAZARD_RATIO_PER_SD_OF_SCORE = 0.5
 
@@ -60,10 +60,10 @@ def simulate_cohort(
     hazard_at_mean_score = -np.log1p(-risk) / horizon * clinical_ratio
     death_hazard = -np.log1p(-deaths) / horizon * np.exp(0.09 * (age - 55) + 0.6 * smoker - 0.38)
 
-    def hazard(score: NDArray[np.float64] | float) -> NDArray[np.float64]:
+    def hazard(score: Floats | float) -> Floats:
         return hazard_at_mean_score * np.exp(_LOG_HAZARD_RATIO_PER_SD_OF_SCORE * score)
 
-    def risk_by_horizon(score: NDArray[np.float64] | float) -> NDArray[np.float64]:
+    def risk_by_horizon(score: Floats | float) -> Floats:
         either = hazard(score) + death_hazard
         return np.asarray(hazard(score) / either * -np.expm1(-either * horizon))
 

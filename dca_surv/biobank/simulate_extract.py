@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from dca_surv.biobank.simulate_cohort import simulate_cohort
 from dca_surv.biobank.simulate_records import record_entries, simulated_records, simulated_relatives
 from dca_surv.biobank.timeline import DAYS_PER_YEAR
+from dca_surv.read.arrays import Flags
 from dca_surv.write.files import write_files
 from dca_surv.write.formats import table_bytes
 
@@ -163,7 +164,7 @@ def _dates(people: pd.DataFrame, rng: np.random.Generator) -> dict[str, NDArray[
     def days(most: int) -> NDArray[np.timedelta64]:
         return rng.integers(0, most, n).astype("timedelta64[D]")
 
-    def some(share: float) -> NDArray[np.bool_]:
+    def some(share: float) -> Flags:
         return rng.random(n) < share
 
     baseline = _RECRUITMENT_START + days(_RECRUITMENT_DAYS)

@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from dca_surv.read.arrays import Floats
+
 # Each column of first dates, and the codes that its records may have.
 _EVENTS = {"p131296": ["I200", "I201", "I209"], "p131298": ["I210", "I214", "I219", "I229"]}
 _OTHERS = [
@@ -86,7 +88,7 @@ def simulated_records(
 
 
 def simulated_relatives(
-    ids: NDArray[np.int64], score: NDArray[np.float64], rng: np.random.Generator
+    ids: NDArray[np.int64], score: Floats, rng: np.random.Generator
 ) -> tuple[pd.DataFrame, NDArray[np.int64]]:
     """Pairs whose scores are alike, some of them too distant to count, and each one's family."""
     order = np.argsort(score + rng.standard_normal(len(ids)))

@@ -1,7 +1,6 @@
 """An extract's dates or ages as numbers on one scale, with placeholders taken for what they are."""
 
 import re
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -10,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dca_surv.errors import InputError
+from dca_surv.read.arrays import Flags, Floats
 from dca_surv.read.column import Column
 from dca_surv.read.dates import DateColumn, day_number, settle_order
 from dca_surv.read.faults import refuse_rows
@@ -17,9 +17,6 @@ from dca_surv.read.names import fold, nearest, quoted_few
 from dca_surv.read.numbers import NUMBER
 from dca_surv.read.strings import is_present, matches
 from dca_surv.read.table import Columns, Table
-
-Floats = NDArray[np.float64]
-Flags = NDArray[np.bool_]
 
 DAYS_PER_YEAR = 365.25
 _OLDEST = 130
@@ -83,6 +80,7 @@ class Timeline:
         self.is_ages = _holds_ages(self._columns[names[0]]) if is_ages is None else is_ages
         self.units_per_year = 1.0 if self.is_ages else DAYS_PER_YEAR
         if self.is_ages:
+            self._ages(names[0])  # serial dates are refused here, before others are blamed
             return
         self._dates = {n: DateColumn.read(self._columns[n], _placeholder_of) for n in names}
         for column in self._dates.values():
@@ -173,8 +171,7 @@ class Timeline:
 
     def _other_date_columns(self) -> Iterator[DateColumn]:
         for table in self.tables:
-            names = [name for name, count in Counter(table.names).items() if count == 1]
-            for batch in table.batches(names):
+            for batch in table.batches(table.unique_names):
                 for other in batch.values():
                     if other.is_stored_as_number or not matches(other.text, _DAY_AND_MONTH).any():
                         continue

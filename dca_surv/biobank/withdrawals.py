@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from dca_surv.biobank.ids import Roster, refuse_near_misses
 from dca_surv.errors import InputError, warn
 from dca_surv.read import strings
+from dca_surv.read.arrays import Flags
 from dca_surv.read.column import Column
 from dca_surv.read.faults import refuse_rows
 from dca_surv.read.files import FilePath
@@ -21,7 +21,7 @@ from dca_surv.read.table import Table, is_path
 _ROUNDED = r"E\+\d+$|[eE]\+(1[1-9]|[2-9]\d)$|^\d{6,}0{6}(\.0+)?$|^\d{15}0+$"
 
 
-def withdrawn_rows(withdrawn: Any, ids: Roster, id_name: str) -> NDArray[np.bool_]:
+def withdrawn_rows(withdrawn: Any, ids: Roster, id_name: str) -> Flags:
     """Which of `ids` are in a list, a file, or any of several files."""
     entries = [withdrawn] if is_path(withdrawn) else withdrawn
     if hasattr(entries, "columns") or not isinstance(entries, Iterable):
@@ -71,7 +71,13 @@ def _read_list(path: FilePath, ids: Roster, id_name: str) -> list[str]:
             column = table.read([name])[name]
             listed = column.ids if column.is_stored_as_number else column.text
             return list(listed.drop_null().to_pylist())
+        entries = _one_a_line(rows, ids, id_name)
+    if not entries:
+        warn("{file} lists nobody as withdrawn. Check that its export finished.", file=table.path)
+    return entries
 
+
+def _one_a_line(rows: list[list[str]], ids: Roster, id_name: str) -> list[str]:
     unlike_an_id = re.compile(ids.unlike)
     entries: list[str] = []
     for line, row in enumerate(rows, 1):
@@ -82,11 +88,9 @@ def _read_list(path: FilePath, ids: Roster, id_name: str) -> list[str]:
         odd = len(values) > 1 or unlike_an_id.search(strings.plain_id(text))
         if odd and (entries or not is_heading):
             raise InputError(
-                f"{path}: Line {line:,} is not one ID like those in the extract. List one ID a "
+                f"Line {line:,} is not one ID like those in the extract. List one ID a "
                 f"line, or head the column of IDs {id_name!r}."
             )
         if values and not odd:
             entries.append(text)
-    if not entries:
-        warn("{file} lists nobody as withdrawn. Check that its export finished.", file=table.path)
     return entries

@@ -7,11 +7,9 @@ from typing import Any
 import click
 
 import dca_surv as dca
-from dca_surv.cli.files import beside, parse_risks
-from dca_surv.cli.flags import flags, say
+from dca_surv.cli.files import beside, deliver, parse_risks
+from dca_surv.cli.flags import FILE, flags
 from dca_surv.spec.calibration_options import CALIBRATION, CALIBRATION_PLOT
-
-_output = partial(click.option, type=click.Path(dir_okay=False, path_type=Path))
 
 
 @click.command(
@@ -24,12 +22,13 @@ Example:
 @click.argument("file", type=click.Path(path_type=Path))
 @flags(CALIBRATION)
 @click.option("--compare", nargs=2, metavar="A B", help="Paired differences, A minus B.")
-@_output(
+@click.option(
     "--out",
+    type=FILE,
     help="Write the measures as .csv, .tsv or .parquet. Other tables go beside it, as in "
     "calibration_groups.csv.",
 )
-@_output("--plot", help="Write the figure as .png, .svg or .pdf.")
+@click.option("--plot", type=FILE, help="Write the figure as .png, .svg or .pdf.")
 @flags(CALIBRATION_PLOT)
 def calibration(
     file: Path, compare: tuple[str, str] | None, out: Path | None, plot: Path | None, **options: Any
@@ -39,7 +38,7 @@ def calibration(
     FILE has a row per person, in any format that `curve` reads.
     """
     from dca_surv.read.files import file_and_part
-    from dca_surv.write.files import refuse_overwrite, write_files
+    from dca_surv.write.files import refuse_overwrite
     from dca_surv.write.formats import figure_format, table_bytes, table_separator
 
     drawing = {name: options.pop(name) for name in CALIBRATION_PLOT}
@@ -64,9 +63,4 @@ def calibration(
         from dca_surv.present.plots.render import render
 
         files[plot] = render(partial(result.plot, **drawing), *formats)
-    # Files come first, since whatever reads the printout may stop reading.
-    named = {path: files.pop(path) for path in (out, plot) if path}
-    write_files(named, files)
-    say("\n\n".join(str(each) for each in (result, comparison) if each))
-    for path in [*named, *files]:
-        say(f"Wrote {path}", err=True)
+    deliver(files, [out, plot], "\n\n".join(str(each) for each in (result, comparison) if each))

@@ -7,12 +7,11 @@ from typing import Any
 import click
 
 import dca_surv as dca
-from dca_surv.cli.flags import flags, say
+from dca_surv.cli.flags import FILE, flags, say
 from dca_surv.errors import InputError
 from dca_surv.spec.cohort_options import COHORT
 from dca_surv.spec.kinds import pairs
 
-_OUTPUT = click.Path(dir_okay=False, path_type=Path)
 # A study file stands in for them all, and is the only place for records.
 _FLAGS = {
     name: replace(option, required=False)
@@ -33,8 +32,8 @@ Examples:
 @click.argument("extract", nargs=-1, required=True)
 @flags(_FLAGS)
 @click.option("--region", metavar="COL", help="Column of regions whose records end apart.")
-@click.option("--out", type=_OUTPUT, help="Write the cohort: .csv, .tsv or .parquet.")
-@click.option("--flow", type=_OUTPUT, help="Write the participant flow likewise.")
+@click.option("--out", type=FILE, help="Write the cohort: .csv, .tsv or .parquet.")
+@click.option("--flow", type=FILE, help="Write the participant flow likewise.")
 def cohort(extract: tuple[str, ...], out: Path | None, flow: Path | None, **options: Any) -> None:
     """Build an analysis cohort from a raw extract, and print the participant flow.
 

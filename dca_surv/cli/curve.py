@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, cast
 import click
 
 import dca_surv as dca
-from dca_surv.cli.files import beside, parse_risks
-from dca_surv.cli.flags import flags, say
+from dca_surv.cli.files import beside, deliver, parse_risks
+from dca_surv.cli.flags import FILE, flags
 from dca_surv.spec.options import CURVE, UNCERTAINTY
 
 if TYPE_CHECKING:
@@ -33,7 +33,6 @@ _MOST_THRESHOLDS_PRINTED = 40
 
 _repeated = partial(click.option, multiple=True)
 _flag = partial(click.option, is_flag=True)
-_output = partial(click.option, type=click.Path(dir_okay=False, path_type=Path))
 
 
 @click.command(
@@ -65,12 +64,13 @@ Examples:
     type=click.Choice(["consequences", "ranges", "evpi", "follow_up"]),
     help="Another table; may be repeated.",
 )
-@_output(
+@click.option(
     "--out",
+    type=FILE,
     help="Write the curve as .csv, .tsv or .parquet. Other tables go beside it, as in "
     "curve_difference.csv.",
 )
-@_output("--plot", help="Write the figure as .png, .svg or .pdf.")
+@click.option("--plot", type=FILE, help="Write the figure as .png, .svg or .pdf.")
 @_repeated(
     "--plot-kind",
     "kinds",
@@ -87,7 +87,6 @@ def curve(file: Path, **options: Any) -> None:
     FILE has a row per person: text (CSV, TSV, plain or compressed), Parquet or a folder of it,
     Excel (FILE#SHEET names a sheet), Stata, SAS, SPSS or R.
     """
-    from dca_surv.write.files import write_files
     from dca_surv.write.formats import figure_format, table_bytes
 
     table_paths, figure_paths = _planned_outputs(file, options)
@@ -121,12 +120,9 @@ def curve(file: Path, **options: Any) -> None:
         elif comparison and kind == "forest":
             draw = partial(comparison.plot, kind="forest", at=options["at"])
         files[path] = render(draw, figure_format(path))
-    # Files come first, since whatever reads the printout may stop reading.
-    named = {path: files.pop(path) for path in (options["out"], options["plot"]) if path}
-    write_files(named, files)
-    _print([result, comparison, moves], frames)
-    for path in [*named, *files]:
-        say(f"Wrote {path}", err=True)
+    deliver(
+        files, [options["out"], options["plot"]], _printout([result, comparison, moves], frames)
+    )
 
 
 def _table_names(options: dict[str, Any]) -> list[str]:
@@ -182,10 +178,7 @@ def _analyse(file: Path, options: dict[str, Any]) -> "dca.DecisionCurve":
     return result.bands(options["seed"]) if options["bands"] else result
 
 
-def _print(
-    results: Sequence[Any],
-    frames: dict[str, "pd.DataFrame"],
-) -> None:
+def _printout(results: Sequence[Any], frames: dict[str, "pd.DataFrame"]) -> str:
     from dca_surv.curve.printout import frame_printout, impact_printout
     from dca_surv.present.text import printout_of
 
@@ -193,4 +186,4 @@ def _print(
     parts = [printout_of(each, most_thresholds=most) for each in results if each]
     parts += [impact_printout(frames["impact"], most)] if "impact" in frames else []
     parts += [frame_printout(_TABLES[n], frame, most) for n, frame in frames.items() if _TABLES[n]]
-    say("\n\n".join(part.text() for part in parts))
+    return "\n\n".join(part.text() for part in parts)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from dca_surv.cli.flags import say
 from dca_surv.errors import InputError
 from dca_surv.spec.kinds import number_or_text
 
@@ -27,6 +28,18 @@ def parse_risks(texts: Sequence[str], file: Path) -> dict[str, Any]:
             continue
         raise InputError(f"--risk gives {label!r} two columns. Give each model its own label.")
     return models
+
+
+def deliver(files: dict[Path, bytes], named: Sequence[Path | None], printout: str) -> None:
+    """Files come first, since whatever reads the printout may stop reading."""
+    from dca_surv.write.files import write_files
+
+    asked = {path: files[path] for path in named if path}
+    others = {path: content for path, content in files.items() if path not in asked}
+    write_files(asked, others)
+    say(printout)
+    for path in [*asked, *others]:
+        say(f"Wrote {path}", err=True)
 
 
 def beside(first: Path | None, names: Sequence[str]) -> dict[str, Path]:

@@ -1,6 +1,7 @@
 """Declared options as flags, and text for the terminal."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar
 
 import click
@@ -8,6 +9,7 @@ import click
 from dca_surv.spec.options import Option, Options
 
 Command = TypeVar("Command", bound=Callable[..., Any])
+FILE = click.Path(dir_okay=False, path_type=Path)
 
 
 def flags(options: Options) -> Callable[[Command], Command]:

@@ -5,12 +5,12 @@ from pathlib import Path
 
 import click
 
-from dca_surv.cli.flags import say
+from dca_surv.cli.flags import FILE, say
 from dca_surv.errors import InputError
 
 
 @click.command()
-@click.argument("study", type=click.Path(dir_okay=False, path_type=Path), default="study.toml")
+@click.argument("study", type=FILE, default="study.toml")
 def init(study: Path) -> None:
     """Write a commented study file to start from.
 

@@ -5,11 +5,11 @@ from pathlib import Path
 import click
 
 import dca_surv as dca
-from dca_surv.cli.flags import say
+from dca_surv.cli.flags import FILE, say
 
 
 @click.command()
-@click.argument("study", type=click.Path(dir_okay=False, path_type=Path))
+@click.argument("study", type=FILE)
 @click.option(
     "--out",
     type=click.Path(path_type=Path),

@@ -4,11 +4,11 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from dca_surv.errors import InputError
 from dca_surv.expressions.evaluate import Evaluation
 from dca_surv.expressions.parse import Expression, parse
+from dca_surv.read.arrays import Flags
 from dca_surv.read.table import Columns
 
 MOST_EXPRESSIONS = 1000
@@ -44,7 +44,7 @@ class Derivation:
             columns[name] = Evaluation(expression, columns, rows, self._date_order).column(name)
         return columns
 
-    def exclusions(self, columns: Columns, rows: int) -> Iterator[tuple[str, NDArray[np.bool_]]]:
+    def exclusions(self, columns: Columns, rows: int) -> Iterator[tuple[str, Flags]]:
         """Each step and whom it applies to, and then those for whom it cannot be worked out."""
         for step, expression in self.exclude.items():
             applies = Evaluation(expression, columns, rows, self._date_order).condition()

@@ -11,10 +11,10 @@ from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from dca_surv.errors import InputError, warn
 from dca_surv.expressions.parse import Expression, Node
+from dca_surv.read.arrays import Flags, Floats
 from dca_surv.read.column import Column
 from dca_surv.read.dates import DateColumn, day_number, settle_order
 from dca_surv.read.faults import RowError, refuse_rows
@@ -22,7 +22,6 @@ from dca_surv.read.labels import Labels, label_key
 from dca_surv.read.names import nearest
 from dca_surv.read.numbers import NUMBER
 
-Floats: TypeAlias = NDArray[np.float64]
 # A column is numbers or labels according to its use. A constant has no dimensions.
 Value: TypeAlias = Column | Labels | Floats | str | None
 
@@ -162,7 +161,7 @@ class Evaluation:
             result = np.where(np.isnan(condition), -1 if is_text else np.nan, result)
         return Labels(result, levels) if is_text else result
 
-    def _missing(self, value: Value) -> NDArray[np.bool_]:
+    def _missing(self, value: Value) -> Flags:
         if isinstance(value, Column):
             return value.missing
         is_text = isinstance(value, Labels | str)

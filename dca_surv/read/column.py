@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from dca_surv.errors import InputError
 from dca_surv.read import strings
+from dca_surv.read.arrays import Flags, Floats, Integers
 from dca_surv.read.labels import Labels, in_one_spelling, in_order, label_of_number, plain_label
 from dca_surv.read.numbers import NUMBER, DecimalMarks, parsed
 from dca_surv.read.strings import Text, matches
@@ -49,16 +50,24 @@ class Column:
     def __len__(self) -> int:
         return len(self.values)
 
-    def take(self, rows: NDArray[np.integer[Any]]) -> "Column":
+    def take(self, rows: Integers) -> "Column":
         original = None if self.original is None else self.original.take(rows)
         return replace(self, values=self.values.take(rows), original=original)
 
-    def aligned(self, rows: NDArray[np.integer[Any]]) -> "Column":
+    def aligned(self, rows: Integers) -> "Column":
         """As `take`, with a missing value for each row of -1."""
         if (rows >= 0).all():
             return self.take(rows)
         values = self.arrow if isinstance(self.values, np.ndarray) else self.values
         return replace(self, values=values.take(pa.array(rows, mask=rows < 0)), original=None)
+
+    def factorized(self) -> tuple[Integers, "Column"]:
+        """Each row's place among the different values, or -1, and a column of those."""
+        encoded = pc.dictionary_encode(self.arrow.combine_chunks())
+        values = pa.chunked_array([encoded.dictionary])
+        return np.asarray(encoded.indices.fill_null(-1)), replace(
+            self, values=values, original=None
+        )
 
     def without_dashes(self) -> "Column":
         """For a use in which - means missing. As a label it can mean negative."""
@@ -121,7 +130,7 @@ class Column:
         return numbers
 
     @property
-    def doubles(self) -> NDArray[np.float64]:
+    def doubles(self) -> Floats:
         """`numbers` as they were written, so that a float32 62.3 equals a float64's 62.3."""
         numbers = self.numbers
         if numbers.dtype == np.float32:
@@ -149,7 +158,7 @@ class Column:
         return pa.chunked_array([pa.array(numbers, pa.int64(), from_pandas=True).cast(pa.string())])
 
     @property
-    def missing(self) -> NDArray[np.bool_]:
+    def missing(self) -> Flags:
         """Which rows have no value, as a number if the column is one and else as a label."""
         return np.isnan(self.numbers) if self.is_number else self.distinct.codes < 0
 
@@ -244,7 +253,7 @@ class Column:
         return values.to_pandas(date_as_object=False).array
 
     @cached_property
-    def _clean_numbers(self) -> NDArray[np.float64] | None:
+    def _clean_numbers(self) -> Floats | None:
         """The text as numbers, if it needs no tidying, which costs several times the parse."""
         text = self.arrow.cast(pa.string())
         try:
@@ -273,7 +282,7 @@ class Column:
         return text
 
 
-def _has_fractions(numbers: NDArray[np.float64]) -> bool:
+def _has_fractions(numbers: Floats) -> bool:
     return any((some > np.floor(some)).any() for some in (numbers[:100], numbers))
 
 

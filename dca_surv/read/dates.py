@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import date
 from functools import lru_cache
 from math import nan
@@ -13,12 +13,11 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from dca_surv.errors import InputError
+from dca_surv.read.arrays import Flags, Floats
 from dca_surv.read.column import Column
 from dca_surv.read.faults import refuse_rows
 from dca_surv.read.numbers import NUMBER
 from dca_surv.read.strings import Text, may_contain
-
-Days = NDArray[np.float64]
 
 # Outside these years a date is a typing slip or a stand-in for "never", such as 9999-12-31.
 _YEARS = range(1850, 2099)
@@ -60,33 +59,30 @@ class DateColumn:
     name: str
     texts: list[str]  # the distinct values
     codes: NDArray[np.int32]  # each row's index among them; one past the end where it is missing
-    day_first: Days
-    month_first: Days
+    day_first: Floats
+    month_first: Floats
 
     @staticmethod
     def read(column: Column, rewrite: Callable[[str], str] = str) -> "DateColumn":
         """Parse each distinct value once. `rewrite` may turn a coded value into a date."""
-        values = column.arrow
-        values = values.cast(pa.string()) if pa.types.is_null(values.type) else values
-        distinct = pc.unique(values)
-        text = replace(column, values=pa.chunked_array([distinct])).text
-        plain = pc.replace_substring_regex(_local_days(text), _TIME_OF_DAY, "")
+        rows, distinct = column.factorized()
+        plain = pc.replace_substring_regex(_local_days(distinct.text), _TIME_OF_DAY, "")
         days = plain.combine_chunks().dictionary_encode()
         texts = days.dictionary.to_pylist()
-        codes = np.asarray(days.indices.fill_null(len(texts)))[pc.index_in(values, distinct)]
+        codes = np.append(days.indices.fill_null(len(texts)), len(texts)).astype(np.int32)[rows]
         both = np.array([*(_both_readings(rewrite(text)) for text in texts), (nan, nan)])
         return DateColumn(column.name, texts, codes, both[:, 0], both[:, 1])
 
-    def days(self, day_first: bool) -> Days:
+    def days(self, day_first: bool) -> Floats:
         """Each row's date, NaN where missing."""
         return (self.day_first if day_first else self.month_first)[self.codes]
 
     @property
-    def unreadable(self) -> NDArray[np.bool_]:
+    def unreadable(self) -> Flags:
         """Which distinct values are no date either way. The last entry stands for missing."""
         return np.append((np.isnan(self.day_first) & np.isnan(self.month_first))[:-1], False)
 
-    def only(self, day_first: bool) -> NDArray[np.bool_]:
+    def only(self, day_first: bool) -> Flags:
         """Which distinct values are a date in this order alone."""
         one, other = (self.day_first, self.month_first)[:: 1 if day_first else -1]
         return ~np.isnan(one) & np.isnan(other)

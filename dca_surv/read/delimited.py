@@ -9,14 +9,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
-from numpy.typing import NDArray
 
 from dca_surv.errors import InputError
+from dca_surv.read.arrays import Flags
 from dca_surv.read.column import Column
 from dca_surv.read.header import FILLER, ROWS_SAMPLED, find_header, find_separator
 from dca_surv.read.names import only_part
@@ -35,6 +35,12 @@ _NOT_TEXT = (
     "the suffix of that format."
 )
 _UNSPLIT = "A row has unclear quoting, or is over 2 MB long. Export fewer columns, as plain CSV."
+
+
+class _Layout(NamedTuple):
+    names: list[str]
+    lines_above: int  # those above the first row of data
+    is_aligned: bool  # whether runs of spaces line up the columns
 
 
 class TextFile:
@@ -58,20 +64,20 @@ class TextFile:
         yield from _split(self._lines(), self._separator, aligned=self._separator == " ")
 
     @cached_property
-    def _layout(self) -> tuple[list[str], int, bool]:
-        """The names, the lines above the data, and whether runs of spaces line up the columns."""
+    def _layout(self) -> _Layout:
         aligned = self._separator == " " and _is_aligned(self._sample)
-        return *_header(self._sample, self._separator, aligned), aligned
+        return _Layout(*_header(self._sample, self._separator, aligned), aligned)
 
     @property
     def names(self) -> list[str]:
-        return self._layout[0]
+        return self._layout.names
 
     def pieces(self, names: Sequence[str], rows: int) -> Iterator[list[Column]]:
         positions = [self.names.index(name) for name in names]
         quoted, marks = self._quoted_columns(), DecimalMarks(self._separator)
         # pyarrow cannot split on the runs of spaces that line up PLINK 1's columns.
-        for table in self._aligned(positions) if self._layout[2] else self._delimited(positions):
+        read = self._aligned if self._layout.is_aligned else self._delimited
+        for table in read(positions):
             yield [
                 Column(name, values, "type" if position in quoted else "nothing", marks=marks)
                 for name, position, values in zip(names, positions, table.columns, strict=True)
@@ -105,7 +111,7 @@ class TextFile:
             yield pa.table(columns, names=list(map(str, positions)))
 
     def _delimited(self, positions: list[int]) -> Iterator[pa.Table]:
-        rows = self._layout[1]
+        rows = self._layout.lines_above
         lines, last, has_quotes = 0, b"\n", False
 
         def counted(block: pa.Buffer) -> pa.Buffer:
@@ -145,7 +151,7 @@ class TextFile:
             stream,
             pyarrow.csv.ReadOptions(
                 encoding=self._encoding,
-                skip_rows=self._layout[1],
+                skip_rows=self._layout.lines_above,
                 column_names=numbers,
                 block_size=_BLOCK_BYTES,
             ),
@@ -237,7 +243,7 @@ def _is_aligned(lines: list[str]) -> bool:
     return is_indented or len(set(map(len, rows))) > 1 or "  " in lines[end - 1]
 
 
-def _is_blank(table: pa.Table) -> NDArray[np.bool_]:
+def _is_blank(table: pa.Table) -> Flags:
     """Which rows have nothing in any column."""
     blank = _MAY_START_A_BLANK.take(first_bytes(table.column(0)))  # far quicker than the search
     for column in table.columns:

@@ -1,15 +1,17 @@
-"""Faults in some of a column's rows. No message shows a value that could be an ID."""
+"""Faults in a file, or in some of its rows. No message shows a value that could be an ID."""
 
 import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from dca_surv.errors import InputError
+from dca_surv.read.arrays import Flags
 
 MOST_VALUES_SHOWN = 12
+DAMAGED = "It is cut off, damaged or not in the format that its suffix says. Export it again."
+EMPTY = "It is empty. Check that the export finished."
 
 
 class RowError(InputError):
@@ -37,7 +39,7 @@ class RowError(InputError):
 
 
 def refuse_rows(
-    where: NDArray[np.bool_],
+    where: Flags,
     column: str,
     fault: str,
     remedy: str,

@@ -15,7 +15,8 @@ from dca_surv.read.delimited import COMPRESSIONS, TextFile
 from dca_surv.read.frames import Frame
 from dca_surv.read.names import find_column, nearest
 from dca_surv.read.parquet import ParquetFile
-from dca_surv.read.statistics import READSTAT_READERS, StatisticsFile, r_file
+from dca_surv.read.r_data import r_file
+from dca_surv.read.readstat import READSTAT_READERS, ReadstatFile
 from dca_surv.read.workbook import Workbook
 
 FilePath: TypeAlias = str | PathLike[str]
@@ -47,7 +48,7 @@ _READERS: dict[str, Callable[[Path, str | None], Source]] = {
     **dict.fromkeys([".feather", ".arrow"], _feather),
     **dict.fromkeys([".xlsx", ".xlsm", ".xls"], Workbook),
     **dict.fromkeys([".rds", ".rda", ".rdata"], r_file),
-    **dict.fromkeys(READSTAT_READERS, StatisticsFile),
+    **dict.fromkeys(READSTAT_READERS, ReadstatFile),
 }
 _UNREAD = (".7z", ".tar", ".tgz", ".json", ".ods", ".xlsb")
 

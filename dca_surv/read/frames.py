@@ -1,6 +1,6 @@
 """Frames of every kind as columns. The caller's data is only read."""
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from dca_surv.errors import InputError
 from dca_surv.read.column import Column
+from dca_surv.read.labels import plain_label
 
 
 def offers(data: Any, *members: str) -> bool:
@@ -97,6 +98,16 @@ def column_of(name: str, values: Any) -> Column:
     return (
         column if dtype.kind == "O" and column.is_number else replace(column, original=values.array)
     )
+
+
+def labelled_column(values: pd.Series, labels: Iterable[tuple[Any, Any]]) -> Column:
+    """`labels` are pairs of a stored code and what it stands for."""
+    coded = {plain_label(code): label for code, label in labels if code == code}
+    # A code without a label takes its place by number too.
+    codes = {*coded, *map(plain_label, values.dropna().unique())} if coded else ()
+    order = [coded.get(c, c) for c in sorted(codes, key=lambda c: (isinstance(c, str), c))]
+    column = column_of(str(values.name), values)
+    return replace(column, value_labels=coded, order=order, original=None)
 
 
 def _from_arrow(name: str, values: pa.Array | pa.ChunkedArray) -> Column:

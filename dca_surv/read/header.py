@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from dca_surv.errors import InputError
+from dca_surv.read.faults import EMPTY
 from dca_surv.read.names import is_number_or_date
 from dca_surv.read.strings import MISSING_WORDS, PADDING
 
@@ -52,7 +53,7 @@ def find_header(rows: Sequence[Sequence[str]]) -> Header:
         if any(cell.strip(PADDING) for cell in row)
     }
     if not filled:
-        raise InputError("It is empty. Check that the export finished.")
+        raise InputError(EMPTY)
     width = Counter(map(len, reversed(filled.values()))).most_common(1)[0][0]
     fitting = [number for number, row in filled.items() if len(row) >= width - 1]
     # A title split at its spaces or commas can have many words, but not the table's width.

@@ -10,15 +10,16 @@ from numbers import Real
 from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
 from dca_surv.errors import InputError
+from dca_surv.read.arrays import Integers
 from dca_surv.read.numbers import NUMBER, TRUTH
 from dca_surv.read.strings import MISSING_WORDS
 
 Meaning: TypeAlias = float | str
 _GENOTYPE = re.compile(r"(([a-z])\W?\2\W*)+")  # AA, Aa and aa are different people
 _HETEROZYGOTE = re.compile(r"\b(?=[A-Z]/?[a-z])(?i:([a-z])/?\1)\b")
+_WHOLE_PART = re.compile(r"(?<!\d)(?<!\d[.,])\d+")  # decimals are in order as text
 _STRAY_MARKS = ".,;:!?*'\"` "
 
 
@@ -26,7 +27,7 @@ _STRAY_MARKS = ".,;:!?*'\"` "
 class Labels:
     """`codes` is each row's index in `levels`, or -1 where it is missing."""
 
-    codes: NDArray[np.integer[Any]]
+    codes: Integers
     levels: tuple[Hashable, ...]
 
 
@@ -81,14 +82,15 @@ def in_one_spelling(name: str, people: Counter[Hashable]) -> dict[Hashable, Hash
 
 
 def in_order(labels: Sequence[Hashable], stated: Sequence[Hashable]) -> list[Hashable]:
-    """In the stated order, else numbers and then text."""
+    """In the stated order, else numbers and then text, in which "Site 2" is before "Site 10"."""
     place = {str(plain_label(label)).strip(): index for index, label in enumerate(stated)}
 
-    def rank(label: Hashable) -> tuple[int, float, str]:
+    def rank(label: Hashable) -> tuple[int, float, str, str]:
         text = str(label)
         return (
             place.get(text, len(place)),
             _number(text) if re.match(NUMBER, text) else np.inf,
+            _WHOLE_PART.sub(lambda digits: digits[0].zfill(20), text),
             text,
         )
 

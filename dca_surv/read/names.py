@@ -8,6 +8,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from dca_surv.errors import InputError
+from dca_surv.read.faults import EMPTY
 
 _MOST_NAMES_LISTED = 12
 _NUMBER_OR_DATE = (
@@ -92,7 +93,7 @@ def only_part(
     if asked is not None:
         raise InputError(f"It has no {kind} {asked!r}. The {kind}s are {quoted_few(every)}.")
     if not found:
-        raise InputError("It is empty. Check that the export finished.")
+        raise InputError(EMPTY)
     raise InputError(
         f"More than one {kind} holds data: {quoted_few(found)}. Name one after the path, as in "
         f"{f'{path.name}#{found[0]}'!r}, or put all the rows in one."

@@ -12,6 +12,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from dca_surv.read.arrays import Flags
+
 Text: TypeAlias = pa.ChunkedArray
 
 MISSING_WORDS = sorted(
@@ -64,11 +66,11 @@ def plain_id(text: str) -> str:
     return re.sub(r"\.0+$", "", f"{Decimal(text):f}" if "+" in text else text)
 
 
-def is_present(values: pa.ChunkedArray) -> NDArray[np.bool_]:
+def is_present(values: pa.ChunkedArray) -> Flags:
     return np.asarray(values.is_valid(), dtype=np.bool_)
 
 
-def matches(text: Text, pattern: str) -> NDArray[np.bool_]:
+def matches(text: Text, pattern: str) -> Flags:
     """Which rows match a regular expression. A null does not."""
     return np.asarray(pc.match_substring_regex(text, pattern).fill_null(False), dtype=np.bool_)
 

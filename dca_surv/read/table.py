@@ -4,6 +4,7 @@ import csv
 import lzma
 import os
 import zipfile
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -15,11 +16,11 @@ import pyarrow as pa
 from dca_surv.errors import InputError
 from dca_surv.read.column import Column
 from dca_surv.read.delimited import TextFile
+from dca_surv.read.faults import DAMAGED
 from dca_surv.read.files import Source, file_and_part, open_file
 from dca_surv.read.frames import Frame
 from dca_surv.read.names import find_column
 from dca_surv.read.numbers import DecimalMarks
-from dca_surv.read.statistics import DAMAGED
 from dca_surv.read.workbook import Workbook
 
 Columns: TypeAlias = dict[str, Column]
@@ -61,6 +62,11 @@ class Table:
             error.file = self.path
             raise
 
+    @property
+    def unique_names(self) -> list[str]:
+        """Those by which a column can be asked for."""
+        return [name for name, count in Counter(self.names).items() if name and count == 1]
+
     def __enter__(self) -> Self:
         return self
 
@@ -88,8 +94,7 @@ class Table:
 
     def find(self, names: Iterable[str]) -> dict[str, str]:
         """The table's own spelling of each name."""
-        own = self.names
-        exact = set(own) if len(set(own)) == len(own) else set()
+        own, exact = self.names, set(self.unique_names)
         return {name: name if name in exact else find_column(name, own) for name in names}
 
     def batches(self, names: Iterable[str], rows: int | None = None) -> Iterator[Columns]:

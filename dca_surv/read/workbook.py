@@ -3,7 +3,7 @@
 import re
 import zipfile
 from collections.abc import Iterator, Sequence
-from functools import partial
+from functools import cached_property, partial
 from html import unescape
 from itertools import islice
 from pathlib import Path
@@ -13,9 +13,9 @@ import pyarrow as pa
 
 from dca_surv.errors import InputError
 from dca_surv.read.column import Column
-from dca_surv.read.header import ROWS_SAMPLED, find_header
+from dca_surv.read.faults import DAMAGED
+from dca_surv.read.header import ROWS_SAMPLED, Header, find_header
 from dca_surv.read.names import is_number_or_date, only_part
-from dca_surv.read.statistics import DAMAGED
 from dca_surv.read.strings import MISSING_WORDS, PADDING
 
 _MOST_FIGURES_ON_A_COVER = 3
@@ -49,19 +49,22 @@ class Workbook:
             _refuse_formulas("A column")
         return _texts(self._sheet)
 
+    @cached_property
+    def _header(self) -> Header:
+        return find_header(list(islice(_texts(self._sheet), ROWS_SAMPLED)))
+
     @property
     def names(self) -> list[str]:
-        return find_header(list(islice(_texts(self._sheet), ROWS_SAMPLED))).names
+        return self._header.names
 
     def pieces(self, names: Sequence[str], rows: int) -> Iterator[list[Column]]:
-        header = find_header(list(islice(_texts(self._sheet), ROWS_SAMPLED)))
-        positions = [header.names.index(name) for name in names]
+        positions, first_row = [self.names.index(name) for name in names], self._header.row + 1
         for name, position in zip(names, positions, strict=True):
             if self._sheet.start[1] + position in self._uncalculated:
                 _refuse_formulas(f"Column {name!r}")
         body = [
             [row[position] for position in positions]
-            for row in islice(self._sheet.iter_rows(preserve_errors=True), header.row + 1, None)
+            for row in islice(self._sheet.iter_rows(preserve_errors=True), first_row, None)
             if any(str(cell).strip(PADDING) for cell in row)
         ]
         if body:

@@ -21,7 +21,7 @@ from dca_surv.reporting.wording import joined
 from dca_surv.spec.cohort_options import DERIVED
 from dca_surv.study.schema import FIRST_KEYS, KEYS, MOVE_UP, StudyFile
 
-PATH_KEYS = ("data", "extract", "withdrawn", "scores", "relatives")
+_PATH_KEYS = ("data", "extract", "withdrawn", "scores", "relatives")
 
 
 def input_files(file: StudyFile, home: Path) -> list[Path]:
@@ -172,7 +172,7 @@ def _with_paths(settings: Mapping[str, Any], change: Callable[[str], Any]) -> di
             return {name: changed(each) for name, each in paths.items()}
         return list(map(change, paths)) if isinstance(paths, list) else change(paths)
 
-    found = {**settings, **{key: changed(settings[key]) for key in PATH_KEYS if settings.get(key)}}
+    found = {**settings, **{key: changed(settings[key]) for key in _PATH_KEYS if settings.get(key)}}
     if settings.get("records"):
         found["records"] = [with_paths(entry, change) for entry in settings["records"]]
     if settings.get("cohort"):

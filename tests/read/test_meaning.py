@@ -273,3 +273,17 @@ def test_a_result_carries_its_own_warnings():
     assert dca.decision_curve(data, "clinical", **outcome).warnings == ()
     assert dca.calibration(data, "clinical", **outcome).warnings == ()
     assert dca.build_cohort(extract, **AGES).warnings == ()
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        ["Centre 2", "Centre 10", "Centre 10b", "Clinic 1"],
+        ["5-39", "40-49", "50-59", "100+"],
+        ["0.25-0.5", "0.5-1", "1-1.5", "1.5-10", "10-20"],
+    ],
+)
+def test_numbers_within_labels_are_in_order_of_value(labels):
+    data = groups(dict.fromkeys(labels[::-1], 4))
+    table = dca.decision_curve(data, "risk", "event", by="g").to_frame()
+    assert table["group"].unique().tolist() == labels

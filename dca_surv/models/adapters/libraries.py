@@ -2,24 +2,12 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib import import_module
+from importlib.util import find_spec
 from typing import Any
 
 from dca_surv.errors import InputError
 
 FAILURES = (ValueError, TypeError, LookupError, ArithmeticError)
-
-
-def require(*modules: str) -> None:
-    """Say what to install if one of `modules` is absent."""
-    try:
-        for module in modules:
-            import_module(module)
-    except ModuleNotFoundError as error:
-        raise InputError(
-            f"This model needs {error.name}, which is not installed. In the "
-            'project\'s folder, run: pip install ".[models]"'
-        ) from error
 
 
 @contextmanager
@@ -60,6 +48,11 @@ def refuse_other_libraries(model: Any) -> None:
             "cannot be read. Pass a model from `fit_model`, or an estimator object from lifelines, "
             "scikit-survival or scikit-learn. Or put its own risks in a column"
         )
+    elif find_spec("sklearn") is None:
+        advice = (
+            "needs scikit-learn, which is not installed. In the project's folder, run: "
+            'pip install ".[models]"'
+        )
     else:
-        return require("sklearn")
+        return
     raise InputError(f"This {name} {advice}.")

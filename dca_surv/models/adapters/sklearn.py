@@ -11,7 +11,7 @@ from sklearn.pipeline import Pipeline
 
 from dca_surv.errors import InputError
 from dca_surv.estimate.compiled import Floats
-from dca_surv.models.adapters.libraries import refuse_other_libraries, require
+from dca_surv.models.adapters.libraries import refuse_other_libraries
 from dca_surv.models.hazards import (
     Hazard,
     Predictors,
@@ -126,7 +126,6 @@ def _is_even(setting: Any) -> bool:
 
 
 def survival_hazard(model: Any, times: Floats) -> Hazard:
-    require("sksurv")
     from sksurv.ensemble import ExtraSurvivalTrees, RandomSurvivalForest
     from sksurv.meta import Stacking
     from sksurv.tree import SurvivalTree

@@ -1,8 +1,5 @@
-"""The data files of Stata, SAS, SPSS and R. Each is read whole."""
+"""R's .rds and .rda files. Each is read whole."""
 
-import re
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from zoneinfo import available_timezones
@@ -13,56 +10,9 @@ import pyarrow as pa
 
 from dca_surv.errors import InputError
 from dca_surv.read.column import Column
-from dca_surv.read.frames import Frame, column_of, offers
-from dca_surv.read.labels import plain_label
+from dca_surv.read.faults import DAMAGED
+from dca_surv.read.frames import Frame, labelled_column, offers
 from dca_surv.read.names import only_part
-
-DAMAGED = "It is cut off, damaged or not in the format that its suffix says. Export it again."
-READSTAT_READERS = {
-    ".dta": "read_dta",
-    ".sas7bdat": "read_sas7bdat",
-    ".xpt": "read_xport",
-    ".sav": "read_sav",
-    ".zsav": "read_sav",
-}
-# pyreadstat converts only the exact formats that it lists, or is given.
-_FORMATS = {
-    "extra_datetime_formats": r"%-?t[cC]|DATETIME|YMDHMS|[BE]8601DT",
-    "extra_date_formats": r"%-?t?d|[AEJS]?DATE(?![A-Z])|DDMMYY|MMDDYY|YYMMDD|[BE]8601DA"
-    "|(WORD|WEEK)DAT",
-}
-
-
-class StatisticsFile:
-    def __init__(self, path: Path, part: str | None = None) -> None:
-        # SAS transport files state no row count, but are whole 80-byte records.
-        if path.suffix.lower() == ".xpt" and path.stat().st_size % 80:
-            raise InputError(DAMAGED)
-        self._path = path
-        about = self._read(metadataonly=True)[1]
-        self.names: list[str] = about.column_names
-        self._formats = set(filter(None, about.original_variable_types.values()))
-
-    def pieces(self, names: Sequence[str], rows: int) -> Iterator[list[Column]]:
-        dates = {key: [f for f in self._formats if re.match(p, f)] for key, p in _FORMATS.items()}
-        frame, about = self._read(usecols=list(names), **dates)
-
-        def column(name: str) -> Column:
-            values = frame[name]
-            if about.readstat_variable_types[name] == "float" and values.dtype.kind == "f":
-                values = values.astype(np.float32)  # its precision is that in which it is stored
-            return _labelled(values, about.variable_value_labels.get(name, {}).items())
-
-        yield list(map(column, names))
-
-    def _read(self, **options: object) -> Any:
-        import pyreadstat
-
-        read = getattr(pyreadstat, READSTAT_READERS[self._path.suffix.lower()])
-        try:
-            return read(str(self._path), **options)
-        except pyreadstat.ReadstatError:
-            raise InputError(DAMAGED) from None
 
 
 def r_file(path: Path, part: str | None) -> Frame:
@@ -115,7 +65,7 @@ def _from_r(values: Any, about: Any) -> Any:
         unknown = column.isin(about.get("na_values", ()))
         column = column.mask(unknown if low is None else unknown | column.between(low, high))
         named = () if labels is None else labels.to_series().items()
-        return _labelled(column, [(code, str(label)) for label, code in named])
+        return labelled_column(column, [(code, str(label)) for label, code in named])
     return values
 
 
@@ -127,12 +77,3 @@ def _r_vector(values: Any) -> Any:
     if values.dtype.kind == "f":  # NumPy warns of any arithmetic on the NaN that is R's NA
         values = np.where(np.isnan(values), np.nan, values)
     return values[:, 0] if values.shape[1:] == (1,) else values
-
-
-def _labelled(values: pd.Series, labels: Iterable[tuple[Any, Any]]) -> Column:
-    coded = {plain_label(code): label for code, label in labels if code == code}
-    # A code without a label takes its place by number too.
-    codes = {*coded, *map(plain_label, values.dropna().unique())} if coded else ()
-    order = [coded.get(c, c) for c in sorted(codes, key=lambda c: (isinstance(c, str), c))]
-    column = column_of(str(values.name), values)
-    return replace(column, value_labels=coded, order=order, original=None)
