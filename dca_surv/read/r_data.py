@@ -19,18 +19,28 @@ def r_file(path: Path, part: str | None) -> Frame:
     """The data frame or vector in an .rds file, or the one of them in an .rda file."""
     from rdata import conversion, parser
 
-    suffix = path.suffix.lower()
+    class WithoutFunctions(conversion.SimpleConverter):
+        """Workspaces and fitted models hold functions, most of which rdata fails on."""
+
+        def _convert_next(self, data: Any) -> Any:
+            is_function = isinstance(data, parser.RObject) and data.info.type.name == "CLO"
+            return None if is_function else super()._convert_next(data)
+
     try:
-        parsed = parser.parse_file(path, extension=suffix if suffix == ".rds" else ".rda")
-        stored = conversion.convert(parsed, _EveryClass())
-    except (ValueError, EOFError, NotImplementedError, LookupError):
+        parsed = parser.parse_file(
+            path, extension=".rds" if path.suffix.lower() == ".rds" else ".rda"
+        )
+        stored = WithoutFunctions(_EveryClass()).convert(parsed)
+    except (ValueError, EOFError, NotImplementedError, LookupError, AssertionError):
         raise InputError(DAMAGED) from None
-    if suffix != ".rds":
+    if parsed.object.info.type.name == "LIST":  # as `save` writes, whatever the suffix
         tables = [str(name) for name, each in stored.items() if isinstance(each, Frame)]
         every = list(map(str, stored))
         stored = stored[only_part(part, every, tables or every, path, "object")]
     if isinstance(stored, np.ndarray | pd.Categorical | pa.Array | Column):
         return Frame({"x": stored})
+    if not isinstance(stored, Frame | dict):
+        raise InputError("It holds no data frame. In R, save as.data.frame() of it.")
     return stored if isinstance(stored, Frame) else Frame(stored)
 
 
@@ -44,7 +54,9 @@ class _EveryClass(dict[Any, Any]):
 def _from_r(values: Any, about: Any) -> Any:
     classes = set(about["class"])
     if "data.frame" in classes:
-        return Frame({name: _r_vector(each) for name, each in values.items()})
+        frame = Frame({name: _r_vector(each) for name, each in values.items()})
+        frame.names = list(map(str, about["names"]))  # rdata keeps only the last of a repeated name
+        return frame
     if "integer64" in classes:  # bit64 keeps each in the bits of a double
         whole = np.asarray(values, np.float64).view(np.int64)
         return pa.array(whole, mask=whole == np.iinfo(np.int64).min)
@@ -54,11 +66,11 @@ def _from_r(values: Any, about: Any) -> Any:
         labels = levels[pd.Series(values).fillna(0).to_numpy(int)]
         return pd.Categorical(labels, pd.Index(levels).dropna(), "ordered" in classes)
     if "Date" in classes:
-        return pd.to_datetime(pd.Series(values), unit="D")
+        return _whole(values, 1, pa.int32()).cast(pa.date32())
     if "POSIXct" in classes:  # with no zone it was the writer's own, which is not stored
-        moments = pd.to_datetime(pd.Series(values), unit="s", utc=True)
         zone = str(about.get("tzone", [""])[0])
-        return moments.dt.tz_convert(zone) if zone in available_timezones() else moments
+        kind = pa.timestamp("ms", zone if zone in available_timezones() else "UTC")
+        return _whole(values, 1000, pa.int64()).cast(kind)
     if "haven_labelled" in classes:
         column, labels = pd.Series(values), about.get("labels")
         low, high = about.get("na_range", (None, None))
@@ -67,6 +79,12 @@ def _from_r(values: Any, about: Any) -> Any:
         named = () if labels is None else labels.to_series().items()
         return labelled_column(column, [(code, str(label)) for label, code in named])
     return values
+
+
+def _whole(times: Any, units: int, kind: pa.DataType) -> pa.Array:
+    """The earliest of no dates is infinite in R, and is missing here."""
+    numbers = np.floor(pd.Series(times).to_numpy(float) * units)
+    return pa.array(numbers, kind, mask=~np.isfinite(numbers))
 
 
 def _r_vector(values: Any) -> Any:

@@ -426,3 +426,10 @@ def test_simulated_records_give_back_the_truth(tmp_path):
         pd.factorize(coded.data["true_family"])[0]
     )
     assert coded.data["family"].duplicated().any()
+
+
+def test_a_baseline_of_serial_dates_is_blamed_and_not_the_records(build):
+    table = {"id": ["a"], "code": ["I21"], "day": ["2012-01-01"]}
+    entry = {"file": table, "code": "code", "date": "day", "event": "I21"}
+    with pytest.raises(InputError, match=r"'entry' has a number that is no age.*serial"):
+        build("a,39448,", event=None, records=[entry])

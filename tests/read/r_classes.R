@@ -1,4 +1,5 @@
-# Writes r_classes.rds. The classes of haven, Hmisc and bit64 are made by hand, as they store them.
+# Writes r_classes.rds and r_workspace.rda.
+# The classes of haven, Hmisc and bit64 are made by hand, as they store them.
 d <- data.frame(id = 1:3, entry = as.Date("2010-01-01"), onset = as.Date(c("2014-01-01", NA, NA)))
 d$midnight <- as.POSIXct(c("2012-06-01", "2012-01-01", NA), tz = "Pacific/Auckland")
 d$days <- as.Date("2010-01-11") - d$entry
@@ -17,3 +18,9 @@ bits <- writeBin(c(7L, 0L, 0L, 1L, 0L, NA), raw(), endian = "little")
 d$big <- structure(readBin(bits, "double", 3, endian = "little"), class = "integer64")
 class(d) <- c("tbl_df", "tbl", "data.frame")
 saveRDS(d, "r_classes.rds")
+
+people <- data.frame(id = 1:2, entry = as.Date("2010-01-01"), twice = 1, never = as.Date("9999-12-31"))
+people$onset <- c(as.Date("2014-01-01"), min(as.Date(NA), na.rm = TRUE))
+people <- cbind(people, twice = 2)
+helper <- function(x) x
+save(helper, people, file = "r_workspace.rda")

@@ -240,3 +240,13 @@ def test_columns_of_rs_classes():
     assert list(data["grade"].cat.categories) == ["low", "high"]
     with pytest.raises(dca.InputError, match="'outcome' must be one-dimensional"):
         dca.build_cohort(path, keep="outcome", **options)
+
+
+def test_an_r_workspace_with_a_function_odd_dates_and_a_repeated_name():
+    path = Path(__file__).with_name("r_workspace.rda")
+    options = {"id": "id", "baseline": "entry", "event": "onset", "end_of_follow_up": "2018-01-01"}
+    assert dca.build_cohort(path, **options).data.to_numpy().tolist() == [["1", 4, 1], ["2", 8, 0]]
+    with pytest.raises(dca.InputError, match="'twice' heads more than one column"):
+        dca.build_cohort(path, keep="twice", **options)
+    with pytest.raises(dca.InputError, match="'never' should hold dates"):
+        dca.build_cohort(path, death="never", **options)
