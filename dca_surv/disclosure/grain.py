@@ -2,15 +2,34 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from dca_surv.disclosure.rounding import Rounding, round_step, significant, to_step
-from dca_surv.estimate.compiled import Floats
+from dca_surv.estimate.compiled import Flags, Floats
 from dca_surv.estimate.intervals import critical_value
+from dca_surv.estimate.uncertainty import SPARSE_BELOW
 from dca_surv.spec.settings import Settings
+
+_STRETCH_STEP = 0.05
+
+
+class Along(NamedTuple):
+    """For rows along the thresholds, where the same people are seen at many odds.
+
+    Attributes:
+        plain_se: It follows from rounded counts alone, and so tells nothing more. It is used
+            wherever it is large enough.
+        critical: The critical value, which is larger for a band.
+        can_be_rerun: Whether they come from a bootstrap that a reader could run on a guess at the
+            counts. Its noise along the thresholds would tell the right guess from the others.
+    """
+
+    plain_se: Any
+    critical: Any
+    can_be_rerun: bool
 
 
 @dataclass(frozen=True)
@@ -79,6 +98,14 @@ class Grain:
         scales = self.event.shown, self.other.shown
         return bool(self.n and np.isfinite(scales).all() and self.risk not in (0, 1))
 
+    def is_sparse(self, rows: pd.DataFrame, people: Any) -> Flags:
+        """Wherever the exact rows may be, given the rounded number of `people` behind each.
+
+        Only weights or censoring make a row of many people sparse, so that tells of no count.
+        """
+        may_be_few = np.asarray(people) - self.rounding.error < SPARSE_BELOW
+        return np.asarray(may_be_few | (rows["status"] == "sparse").to_numpy())
+
     def interval(
         self,
         value: Floats,
@@ -87,27 +114,29 @@ class Grain:
         person: Any,
         moved: Any,
         key: Any,
-        plain_se: Any = np.nan,
+        along: Along | None = None,
     ) -> list[Floats]:
         """The se and the limits of a rounded `value`. They hold the exact limits.
 
         `names` are the exact value, se, low and high; `person` and `key` are as for `spread`, and
-        `moved` is how far rounding can have moved the value. `plain_se` follows from rounded counts
-        alone, and so tells nothing more: it is used wherever it is large enough.
+        `moved` is how far rounding can have moved the value.
         """
         centre, se, low, high = (exact[name].to_numpy(float) for name in names)
+        plain_se, z, can_be_rerun = along or (np.nan, critical_value(self.settings.level), False)
         is_plain = se <= plain_se
-        if is_plain.any():  # to change over among the same people would show where the two cross
-            is_plain = ~np.isin(key, np.asarray(key)[~is_plain])
-        se = np.where(is_plain, plain_se, self.rounding.spread(se, person, key))
+        se = self.rounding.spread(se, person, key)
+        if can_be_rerun:
+            se = plain_se * _largest_by(key, np.where(is_plain, 1, se / plain_se))
+        elif is_plain.any():  # to change over among the same people would show where the two cross
+            se = np.where(np.isin(key, np.asarray(key)[~is_plain]), se, plain_se)
         # Limits tell nothing beyond the se, unless they are wider than Wilson's would be.
-        z = critical_value(self.settings.level)
         usual = z * se + z**2 / 2 * np.atleast_2d(person).sum(axis=0)
         limits = []
         for side, limit in ((-1, low), (1, high)):
             margin = side * (limit - centre)
             wider = z * self.rounding.of(side).spread(margin / z, person, key)
-            reach = np.where(margin <= usual, usual, wider) + moved
+            stretch = np.where(margin <= usual, 1, wider / usual)
+            reach = usual * (_largest_by(key, stretch) if along else stretch) + moved
             # A value that rests on several rounded counts can have moved further.
             short = np.fmax(side * (limit - value) - reach, 0)
             limits.append(value + side * (reach + moved * np.ceil(short / moved)))
@@ -133,3 +162,9 @@ class Grain:
             heaviest,
             total / (float(self.rounding.count(total / heaviest)) or np.nan),
         )
+
+
+def _largest_by(key: Any, stretches: Floats) -> Floats:
+    """One coarse stretch for the same people, since its course along the odds would count them."""
+    largest = pd.Series(stretches).groupby(key).transform("max").to_numpy()
+    return _STRETCH_STEP * np.ceil(largest / _STRETCH_STEP - 1e-9)

@@ -74,7 +74,9 @@ def release(results: Results, report: ReportSettings) -> Release:
     curve, calibration = results.overall.curve, results.overall.calibration
     tables, rounding, grain = tables_of_everyone(results, report), None, None
     if report.min_count:
-        rounding = Rounding(report.min_count, grain_of(curve)["mean_risk"].to_numpy().tobytes())
+        # A yes/no test's mean risk could be guessed, and a sorted table's order.
+        secret = grain_of(curve)[["mean_risk", "fingerprint"]].to_numpy().tobytes()
+        rounding = Rounding(report.min_count, secret)
         grains = grains_of(results.overall, tables, rounding)
         _refuse_if_nothing_is_left(grains, rounding)
         tables, grain = rounded_tables(tables, grains), grains[-1][1]

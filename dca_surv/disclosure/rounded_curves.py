@@ -3,13 +3,13 @@
 Each function builds its columns anew, so a column that it does not know is never released.
 """
 
-from math import erfc, sqrt
+from math import erfc, log, sqrt
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from dca_surv.disclosure.grain import Grain
+from dca_surv.disclosure.grain import Along, Grain
 from dca_surv.disclosure.rounding import significant
 from dca_surv.estimate.compiled import Floats
 from dca_surv.estimate.intervals import critical_value
@@ -35,15 +35,13 @@ def curve(rows: pd.DataFrame, grain: Grain) -> Shown:
     is_exact = (model == "treat_none") | ((model == "treat_all") & bool(grain.settings.prevalence))
     key = rows["n_positive"].to_numpy()
     margins = _intervals(benefit, rows, "net_benefit", grain, (tp, fp, harm_of_one), key)
-    # Only weights or censoring make a row of many people sparse, so that tells of no count.
-    is_thin = (rows["status"] == "sparse") & (flagged > SPARSE_BELOW + grain.rounding.error)
     return {
         "net_benefit": benefit,
         **{
             name: np.where(is_exact, 0 if name == "se" else benefit, values)
             for name, values in margins.items()
         },
-        "status": status(benefit, ~is_exact & (is_thin.to_numpy() | (flagged < SPARSE_BELOW))),
+        "status": status(benefit, ~is_exact & grain.is_sparse(rows, flagged)),
         "n": grain.n,
         "n_positive": flagged,
         "prevalence": grain.risk,
@@ -120,7 +118,9 @@ def consequences(rows: pd.DataFrame, grain: Grain, shown: pd.DataFrame) -> Shown
         person = grain.event.shown if name == "sensitivity" else grain.anyone.shown
         columns |= _share_limits(rows, name, columns[name], person / total, grain)
     negatives = grain.n - shown["n_positive"].to_numpy()
-    few = (shown["status"] == "sparse").to_numpy() | ((negatives > 0) & (negatives < SPARSE_BELOW))
+    # They are a difference of two rounded counts, and so may be twice as far out.
+    few = (negatives > 0) & (negatives - 2 * grain.rounding.error < SPARSE_BELOW)
+    few |= (shown["status"] == "sparse").to_numpy()
     return columns | {"status": status(tp + fn, few)}
 
 
@@ -164,17 +164,38 @@ def _intervals(
     cost = odds(rows["threshold"].to_numpy())
     person = np.array(np.broadcast_arrays(grain.event.shown, grain.other.shown * cost, harm_of_one))
     moved = grain.rounding.error * person.sum(axis=0) + np.abs(value) * grain.drift
-    plain_se = _plain_se(tp, fp, cost, grain) if grain.settings.weights is None else np.nan
+    is_counted = grain.settings.weights is None
+    plain_se = _plain_se(tp, fp, cost, grain) if is_counted else np.nan
+    can_be_rerun = is_counted and "replicates_not_estimable" in rows
     # A row that was not estimable, but is shown as nobody, has the limits of nobody.
     known = rows.assign(
         **{c: rows[c].fillna(0) for c in rows.filter(regex=f"^(se|{name}|ci_.*|band_.*)$")}
     )
+    critical: dict[str, Any] = {"ci": critical_value(grain.settings.level)}
+    if "band_low" in rows:
+        critical["band"] = _critical_of_bands(rows, person, grain)
     columns: Shown = {}
-    for kind in ("ci", "band") if "band_low" in rows else ("ci",):
+    for kind, z in critical.items():
         names = [name, "se", f"{kind}_low", f"{kind}_high"]
-        limits = grain.interval(value, known, names, person, moved, key, plain_se)
+        limits = grain.interval(
+            value, known, names, person, moved, key, Along(plain_se, z, can_be_rerun)
+        )
         columns |= dict(zip(names[1:], limits, strict=True))
     return columns | {"se": np.where(np.isnan(value), np.nan, columns["se"])}
+
+
+def _critical_of_bands(rows: pd.DataFrame, person: Floats, grain: Grain) -> Floats:
+    """Each curve's, read where it rests on many people, so that a few cannot move it.
+
+    It is never under Scheffe's value for two dimensions, which serves any yes/no test.
+    """
+    widths = (rows["band_high"] - rows["band_low"]) / (rows["ci_high"] - rows["ci_low"])
+    of_many = rows["se"] ** 2 > 2 * grain.rounding.unit * np.square(person).sum(axis=0)
+    curves = [rows[name] for name in ("model", "first", "second") if name in rows]
+    stretch = widths.where(of_many).groupby(curves).transform("median").to_numpy()
+    critical = critical_value(grain.settings.level) * stretch
+    least = sqrt(-2 * log(1 - grain.settings.level))
+    return np.where(critical > least, significant(critical, 2), least)
 
 
 def _plain_se(tp: Floats, fp: Floats, cost: Floats, grain: Grain) -> Floats:

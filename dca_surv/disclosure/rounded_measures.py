@@ -9,11 +9,12 @@ from dca_surv.disclosure.grain import Grain
 from dca_surv.disclosure.rounded_curves import Shown, harms, net_changes
 from dca_surv.disclosure.rounding import round_step, significant, to_step
 from dca_surv.estimate.compiled import Floats
-from dca_surv.estimate.uncertainty import SPARSE_BELOW, status
+from dca_surv.estimate.uncertainty import status
 
-# The slope of a model with so few different risks is a ratio of the counts at each.
-_FEWEST_RISKS_FOR_A_SLOPE = 4
+# Every measure of a model with so few different risks is a formula of the counts at each.
+_MOST_RISKS_THAT_COUNT = 3
 _FITTED = ("intercept", "slope", "ici", "e50", "e90")
+_SCORES = ("auc", "c_index", "brier", "scaled_brier")
 
 
 def calibration(rows: pd.DataFrame, grain: Grain, bars: pd.DataFrame) -> Shown:
@@ -33,15 +34,21 @@ def calibration(rows: pd.DataFrame, grain: Grain, bars: pd.DataFrame) -> Shown:
         columns |= {end: columns[end].clip(0, 1) for end in _with_limits(name)[2:]}
     for name in ("ici", "e50", "e90"):
         columns[name] = to_step(rows[name], grain.rounding.unit * grain.event.shown)
-    is_coarse = ~_has_slope(rows, bars)
-    for name in (name for name in columns if name.startswith(_FITTED)):
-        columns[name] = np.where(is_coarse, np.nan, columns[name])
+    for measures, models in ((_FITTED, _with_few_risks(bars)), (_SCORES, _with_few(bars, grain))):
+        is_withheld = rows["model"].isin(models)
+        for name in (name for name in columns if name.startswith(measures)):
+            columns[name] = np.where(is_withheld, np.nan, columns[name])
     return columns
 
 
-def discrimination(rows: pd.DataFrame, grain: Grain) -> Shown:
+def discrimination(rows: pd.DataFrame, grain: Grain, bars: pd.DataFrame) -> Shown:
     person = rows["measure"].map(_moves_of_one(grain)).to_numpy(float)
-    return grain.statistic(rows, _with_limits("difference", "ci"), person)
+    columns = grain.statistic(rows, _with_limits("difference", "ci"), person)
+    pairs = rows[["first", "second"]]
+    # Between two models with few risks, it is a formula of the people who move, who may be few.
+    is_withheld = pairs.isin(_with_few_risks(bars)).all(axis=1)
+    is_withheld |= pairs.isin(_with_few(bars, grain)).any(axis=1)
+    return {name: np.where(is_withheld, np.nan, values) for name, values in columns.items()}
 
 
 def risk_groups(rows: pd.DataFrame, grain: Grain, bars: pd.DataFrame) -> Shown:
@@ -73,7 +80,7 @@ def smooth_calibration(rows: pd.DataFrame, grain: Grain, bars: pd.DataFrame) -> 
     step = round_step(
         np.maximum(grain.rounding.unit * grain.event.shown, significant(halves, 1) / 10)
     )
-    is_shown = np.where(_has_slope(rows, bars), 1, np.nan)
+    is_shown = np.where(rows["model"].isin(_with_few_risks(bars)), np.nan, 1)
     moves = {"observed": 0, "ci_low": -1, "ci_high": 1}
     curve = {name: to_step(rows[name] + move * step, step) for name, move in moves.items()}
     on_grid = {"predicted": rows["predicted"].to_numpy()}
@@ -116,9 +123,8 @@ def reclassification(rows: pd.DataFrame, grain: Grain) -> Shown:
     value, names = np.where(of_events, events, others), _with_limits("estimate", "ci")
     moved = grain.rounding.error * person * (1 + np.abs(value))
     limits = grain.interval(value, rows, names, person, moved, of_events)
-    is_sparse = 1 / person < SPARSE_BELOW
     return dict(zip(names, [value, *np.clip(limits, -1, 1)], strict=True)) | {
-        "status": status(value, is_sparse)
+        "status": status(value, grain.is_sparse(rows, 1 / person))
     }
 
 
@@ -139,7 +145,7 @@ def impact(rows: pd.DataFrame, grain: Grain, exact: pd.DataFrame, shown: pd.Data
             _with_limits(name),
             grain.rounding.error * person + np.abs(value) * grain.drift,
         )
-        limits = grain.interval(value, rows.fillna(0), names, person, moved, value / person)
+        limits = grain.interval(value, rows, names, person, moved, value / person)
         columns |= zip(names, [value, *limits], strict=True)
     return columns
 
@@ -185,7 +191,7 @@ def _risk_of_sets(rows: pd.DataFrame, name: str, share: Floats, grain: Grain) ->
     se, low, high = grain.interval(risk, rows, names, person, moved, n)
     columns = {"n": n, "events": events, name: risk, "se": se}
     columns |= {"ci_low": low.clip(0, 1), "ci_high": high.clip(0, 1)}
-    return columns | {"status": status(risk, n < SPARSE_BELOW)}
+    return columns | {"status": status(risk, grain.is_sparse(rows, n))}
 
 
 def _moves_of_one(grain: Grain) -> dict[str, float]:
@@ -196,9 +202,19 @@ def _moves_of_one(grain: Grain) -> dict[str, float]:
     return moves | {"scaled_brier": grain.anyone.shown / (grain.risk * (1 - grain.risk))}
 
 
-def _has_slope(rows: pd.DataFrame, bars: pd.DataFrame) -> np.typing.NDArray[np.bool_]:
+def _with_few_risks(bars: pd.DataFrame) -> list[str]:
     risks = bars[bars["n"] > 0].groupby("model").size()
-    return np.asarray(rows["model"].map(risks) >= _FEWEST_RISKS_FOR_A_SLOPE)
+    return list(risks.index[risks <= _MOST_RISKS_THAT_COUNT])
+
+
+def _with_few(bars: pd.DataFrame, grain: Grain) -> list[str]:
+    """The models with few risks, at one of which the events or the others may be a small count.
+
+    However coarse a measure of theirs is, its turning point can fall just beside that count.
+    """
+    bars = bars[(bars["n"] > 0) & bars["model"].isin(_with_few_risks(bars))]
+    fewest = grain.rounding.count(np.minimum(bars["events"], bars["n"] - bars["events"]))
+    return list(bars["model"][fewest <= grain.rounding.unit])
 
 
 def _with_limits(name: str, prefix: str | None = None) -> list[str]:

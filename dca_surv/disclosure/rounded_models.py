@@ -30,7 +30,10 @@ def released_models(
             if stored is None:  # the name of a term may be that of a few people
                 continue
             model = with_coefficients(model, partial(_coarsened, rounding=rounding))
-            stored = _with_coarse_baselines(to_store(model, _DIGITS), rounding, counts)
+            coarse = to_store(model, _DIGITS)
+            # A file that lacked a withheld term would give its people the wrong risk.
+            is_whole = all(coarse.event[name].se or not c.se for name, c in stored.event.items())
+            stored = _with_coarse_baselines(coarse, rounding, counts) if is_whole else None
         frame = model.coefficients()
         if rounding:  # it follows from the baseline, which is coarsened only in the file
             frame = frame[frame["se"].notna() | (frame["term"] != "intercept")]
@@ -64,6 +67,8 @@ def _with_coarse_baselines(
         ).itertuples()
         # Odds rest as much on the people without the event.
         events = row.events if each.horizon else min(row.events, row.n - row.events)
+        if rounding.unit in (events, row.competing):  # a step could fall beside so small a count
+            return None
         update: dict[str, Any] = {"event": coarse(each.event, events)}
         if each.competing:
             step = max(each.competing) * rounding.unit / max(row.competing, 1)
@@ -81,8 +86,10 @@ def _coarsened(term: Coefficient, span: float | None, rounding: Rounding) -> Coe
     se, least = float(significant(term.se, 2)), term.se / 1000
     if span:
         # 1 / se squared is about the events that the term rests on, and one moves it by se squared.
-        events = float(rounding.of(term.centre).count((term.se * span) ** -2)) - rounding.error
-        se = float(significant(max(events, 0.25) ** -0.5 / span, 2))
+        if (events := (term.se * span) ** -2) < rounding.unit:
+            return Coefficient(estimate=0.0)
+        events = float(rounding.of(term.centre).count(events)) - rounding.error
+        se = float(significant(max(events, rounding.unit) ** -0.5 / span, 2))
         least = min(rounding.unit * se**2 * span, se)
     step = float(round_step(least))
     estimate = float(to_step(term.estimate, step))

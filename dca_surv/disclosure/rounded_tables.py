@@ -66,7 +66,7 @@ def _rounded_panel(exact: Tables, grain: Grain) -> Iterator[tuple[str, pd.DataFr
         "smooth_calibration": (rounded_measures.smooth_calibration, bars),
         "risk_groups": (rounded_measures.risk_groups, bars),
         "risk_distribution": (rounded_measures.risk_distribution,),
-        "discrimination": (rounded_measures.discrimination,),
+        "discrimination": (rounded_measures.discrimination, bars),
         "reclassification": (rounded_measures.reclassification,),
         "reclassification_table": (rounded_measures.reclassification_table,),
         "follow_up": (rounded_measures.follow_up,),

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from dca_surv.estimate.compiled import Floats
+from dca_surv.spec.limits import FEWEST_TO_DESCRIBE
 
 # With a smaller unit, two or three rounded counts that must add up often give each other away.
 SMALLEST_UNIT = 5
@@ -22,7 +23,7 @@ _DRAWS = 1021
 
 @dataclass(frozen=True)
 class Rounding:
-    """`secret` fixes the turning points. It comes from digits that are never shown."""
+    """`secret` fixes the turning points. It comes from the data, but not from what is shown."""
 
     min_count: int
     secret: bytes
@@ -46,6 +47,11 @@ class Rounding:
         below, rest = np.divmod(np.abs(counts) + 1e-7, self.unit)
         wobble = np.floor(self._uniform(below) * (2 * WOBBLE + 1)) - WOBBLE
         turning_point = np.ceil(self.unit / 2) + wobble - 0.5
+        # A reader may know on which side of the least that is named a count lies. The furthest
+        # turning point must not then leave one number between the two.
+        inner = turning_point - np.sign(wobble)
+        leaves_one = (below == 0) & (np.abs(wobble) == WOBBLE) & (inner == FEWEST_TO_DESCRIBE - 0.5)
+        turning_point = np.where(leaves_one, inner, turning_point)
         return np.sign(counts) * self.unit * (below + (rest >= turning_point)) + 0.0
 
     def spread(self, spread: Any, person: Any, key: Any) -> Floats:

@@ -123,6 +123,25 @@ def test_the_german_breast_study_has_whole_curves(tmp_path, min_count):
     assert tables["differences"]["difference"][known].notna().all()
 
 
+def test_what_is_sparse_stays_so_when_it_is_rounded_up(tmp_path):
+    tables = tables_in(written(bands((0.35, 9, 9), (0.15, 100, 600)), tmp_path, min_count=21))
+    rows = [tables[name].query("threshold == 0.3").iloc[0] for name in ("curve", "differences")]
+    assert rows[0]["n_positive"] == 21
+    assert {row["status"] for row in rows} == {"sparse"}
+
+
+def test_an_impact_that_is_not_estimable_gets_no_interval(tmp_path):
+    """The old model flags two people, who both leave early. They are shown as nobody."""
+    data = bands((0.35, 200, 300), (0.15, 100, 600)).assign(old=0.15)
+    data["time"] = np.where(data["event"], 2, 9)
+    data.loc[[250, 251], ["old", "time"]] = [0.5, 1]
+    options = {"risks": ["old", "risk"], "time": "time", "horizon": 5}
+    impact = tables_in(written(data, tmp_path, options=options, min_count=21))["impact"]
+    (row,) = impact.query("threshold == 0.3").itertuples()
+    assert row.extra_treated == pytest.approx(1000 * 500 / 1200, abs=20)
+    assert np.isnan([row.extra_treated_low, row.extra_treated_high]).all()
+
+
 def test_the_standard_error_of_a_few_people_is_that_of_any_few(tmp_path):
     errors = set()
     for events in (1, 2, 3, 4):
@@ -130,17 +149,6 @@ def test_the_standard_error_of_a_few_people_is_that_of_any_few(tmp_path):
         curve = tables_in(written(data, tmp_path, min_count=21))["curve"]
         errors.add(curve.query("model == 'risk' and threshold == 0.3")["se"].item())
     assert len(errors) == 1
-
-
-def test_the_accuracy_of_a_yes_no_test_does_not_give_its_counts(tmp_path):
-    """The AUC is the mean of sensitivity and specificity, and the mean risk the share flagged."""
-    shown = []
-    for events in range(1, 9):
-        data = bands((1, events, 40), (0, 200 - events, 760))
-        shown.append(tables_in(written(data, tmp_path, min_count=21))["calibration"].iloc[0])
-    shown = pd.DataFrame(shown)
-    assert shown[["slope", "intercept", "ici"]].isna().all(axis=None)
-    assert shown[["auc", "brier", "expected"]].nunique().max() <= 2
 
 
 @pytest.mark.parametrize("prevalence", [None, 0.1])
@@ -258,23 +266,6 @@ def test_a_study_from_an_extract_is_rounded_to_five_unless_it_asks_not_to_be(tmp
         assert is_multiple(counts, 5) == is_rounded
 
 
-def test_a_saved_model_does_not_give_a_small_categorys_counts(study):
-    """A saturated logistic model's coefficient is a log odds ratio of four counts."""
-    estimates = set()
-    for events in (6, 7, 8):
-        data = pd.concat([bands((0, 300, 700)).assign(x="a"), bands((0, events, 40)).assign(x="b")])
-        keys = dict.fromkeys(["risks", "time", "horizon", "competing"])
-        page = dca.run_study(study("[cross_fit]\nmodels.m = 'x'", data, min_count="21", **keys))
-        file = page.parent / "models/model.toml"
-        (term,) = tomllib.loads(file.read_text())["event"].values()
-        exact = np.log(events / 40 / (300 / 700))
-        assert term["ci_low"] < exact < term["ci_high"]
-        assert tables_in(page)["coefficients"]["coefficient"].iloc[-1] == term["estimate"]
-        assert dca.predict_risk(file, data)[0] == pytest.approx(0.3, abs=0.02)
-        estimates.add(abs(term["estimate"] - exact) < 0.005)
-    assert estimates == {False}
-
-
 def fitted(study, data, formula, **keys):
     keys = dict.fromkeys(["risks", "time", "horizon", "competing"]) | keys
     return dca.run_study(
@@ -283,15 +274,38 @@ def fitted(study, data, formula, **keys):
 
 
 @pytest.mark.parametrize(("term", "value"), [("scale(x)", 1), ("x", 5), ("log1p(x)", 0.3)])
-def test_neither_a_flag_in_any_coding_nor_the_baseline_gives_a_count(study, term, value):
-    files = []
-    for events in (6, 7, 8):
-        rest = bands((0, 56 - events, 944 + events)).assign(x=0)
-        data = pd.concat([rest, bands((0, events, 50 - events)).assign(x=value)])
-        page = fitted(study, data, term)
-        files.append(tomllib.loads((page.parent / "models/model.toml").read_text()))
-    assert len({each["event"][term]["estimate"] for each in files}) < 3
-    assert {each["baselines"][0]["event"] for each in files} == {0.0498}  # exp(-3)
+def test_a_flag_with_few_events_has_no_coefficient_in_any_coding(study, term, value):
+    """A saturated logistic model's coefficient is a log odds ratio of four counts."""
+    data = pd.concat([bands((0, 300, 700)).assign(x=0), bands((0, 20, 400)).assign(x=value)])
+    page = fitted(study, data, term)
+    assert tables_in(page)["coefficients"][["coefficient", "se"]].isna().all(axis=None)
+    assert not list(page.parent.glob("models/*"))
+
+
+def test_neither_a_categorys_coefficient_nor_the_baseline_gives_a_count(study):
+    shown = set()
+    for events in (61, 62, 63, 64):
+        rest = bands((0, 362 - events, 638 + events)).assign(x="a")
+        data = pd.concat([rest, bands((0, events, 400 - events)).assign(x="b")])
+        page = fitted(study, data, "x")
+        file = page.parent / "models/model.toml"
+        saved = tomllib.loads(file.read_text())
+        (term,) = saved["event"].values()
+        exact = np.log(events / (400 - events) * (638 + events) / (362 - events))
+        assert term["ci_low"] < exact < term["ci_high"]
+        assert tables_in(page)["coefficients"]["coefficient"].iloc[-1] == term["estimate"]
+        assert dca.predict_risk(file, data)[0] == pytest.approx(0.3, abs=0.02)
+        shown.add((term["estimate"], saved["baselines"][0]["event"]))
+    assert len(shown) <= 2
+
+
+def test_a_baseline_of_few_competing_events_is_not_saved(study, people):
+    died = people["event"] == 2
+    died &= (died & (people["time"] < 10)).cumsum() > 15
+    data = people.assign(event=people["event"].mask(died, 0))
+    page = fitted(study, data, "age", time='"time"', horizon="10", competing="2")
+    assert tables_in(page)["counts"]["competing"].item() == 21
+    assert not list(page.parent.glob("models/*"))
 
 
 def test_a_rare_category_is_not_named_and_a_stratums_baseline_is_not_saved(study, people):
