@@ -2,13 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from dca_surv.estimate.compiled import Flags, Floats, Integers
+from dca_surv.estimate.influence import Pools
 
-_VALUES_AT_ONCE = 1 << 22
+_VALUES_AT_ONCE = 1 << 23
 
 
 @dataclass(frozen=True)
@@ -47,16 +49,19 @@ class Clusters:
 
     def variance(self, influence: Floats) -> float:
         """From each row's weight x derivative."""
-        return float(np.square(np.bincount(self.codes, influence)).sum())
+        sums = np.bincount(self.codes, influence)
+        return float(np.einsum("i,i", sums, sums))
 
-    def shared_variance(
-        self, pooled: Callable[[Floats, Integers, int], Floats], estimates: int
-    ) -> Floats:
+    @cached_property
+    def _shared_pools(self) -> Pools:
+        rows = np.flatnonzero(~self.alone)
+        return Pools(rows, self.weight[rows], self.codes[rows], self.shared)
+
+    def shared_variance(self, pooled: Callable[[Pools], Floats], estimates: int) -> Floats:
         """What the shared clusters add to each variance. `pooled` is as in `Sample`."""
         variance, step = np.zeros(estimates), max(_VALUES_AT_ONCE // estimates, 1)
         for start in range(0, self.shared, step):
-            pools, pool = min(step, self.shared - start), self.codes - start
-            inside = (pool >= 0) & (pool < pools)
-            sums = pooled(self.weight * inside, pool * inside, pools)
+            pools = self._shared_pools
+            sums = pooled(pools if step >= self.shared else pools.only(start, step))
             variance += np.einsum("ij,ij->j", sums, sums)
         return variance

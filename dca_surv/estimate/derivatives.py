@@ -33,6 +33,7 @@ from dca_surv.estimate.horizon import (
     taken,
     with_known_shape,
 )
+from dca_surv.estimate.influence import Pools
 from dca_surv.estimate.tally import Tally
 
 
@@ -141,32 +142,24 @@ def _carry_sums(a: Step, b: Step, squares: ByFate, work: Floats, k: int) -> None
 
 
 def add_pooled(
-    tally: Tally, bins: Integers, terms: Floats, multiplier: Floats, pool: Integers, total: Floats
+    tally: Tally, bins: Integers, constant: Floats, slope: Floats, pools: Pools, total: Floats
 ) -> None:
-    """Add to each row's pool `multiplier` x its derivative, whose `terms` are as in `Stratum`."""
-    size = tally.thresholds
-    by_bin, derivatives = np.zeros((2, len(total), size + 1))
-    work = new_workspace(size)
-    scale, shift = np.ones(work.shape[2]), np.zeros(work.shape[2])
-    rows = tally.starts, bins, tally.mass, multiplier, pool.astype(np.intp, copy=False)
-    _pool(*rows, work, scale, shift, by_bin, derivatives)
-    _add_terms(by_bin, derivatives, scale, shift, terms, total)
+    """Add to each pool its rows' multipliers x (`constant` + `slope` x their derivative of the
+    risk), at each threshold at which they are positive."""
+    past, followed = tally.starts[1], new_workspace(tally.thresholds)
+    add_by_bin(bins[:past], tally.mass, followed[FIRST, WEIGHT])
+    walked = np.maximum(tally.starts, past), bins, tally.mass
 
+    own = slice(1, tally.thresholds + 1)  # column 0 is about everyone
 
-@kernel
-def _add_terms(
-    by_bin: Floats, derivatives: Floats, scale: Floats, shift: Floats, terms: Floats, total: Floats
-) -> None:
-    for into in range(len(total)):
-        flagged = 0.0
-        for k in range(by_bin.shape[1] - 1, -1, -1):
-            by_bin[into, k] = flagged = flagged + by_bin[into, k]
-        everyone = flagged
-        for k in range(total.shape[1]):
-            flagged = by_bin[into, k + 1]
-            of_risk = scale[k + 1] * derivatives[into, k + 1] + shift[k + 1] * flagged
-            negative, positive, slope = terms[0, k], terms[1, k], terms[2, k]
-            total[into, k] += negative * (everyone - flagged) + positive * flagged + slope * of_risk
+    def pool(rows: Integers, *terms: Floats) -> Floats:
+        padded = np.zeros((2, followed.shape[2]))
+        padded[:, own] = terms
+        return _pool(*walked, rows, pools.multiplier, pools.pool, *padded, followed.copy(), total)
+
+    # A first walk, with nobody to pool, finds what all the steps together do to a derivative.
+    scale, shift = pool(pools.rows[:0], constant, slope)[:, own]
+    pool(pools.rows, constant + slope * shift, slope * scale)
 
 
 @kernel
@@ -174,20 +167,23 @@ def _pool(
     starts: Integers,
     bins: Integers,
     weight: Floats | None,
+    rows: Integers,
     multiplier: Floats,
     pool: Integers,
+    constant: Floats,
+    slope: Floats,
     work: Floats,
-    scale: Floats,
-    shift: Floats,
-    by_bin: Floats,
-    derivatives: Floats,
-) -> None:
-    # The steps so far amount to `scale * x + shift`. Each derivative is stored as the x that gives
-    # it, so later steps change `scale` and `shift` and never the pools.
-    own = np.zeros((3, len(scale)))  # by fate; a survivor's comes through `shift`
+    total: Floats,
+) -> Floats:
+    # The steps so far turn a derivative x at the horizon into `scale * x + shift`. Each person's is
+    # pooled as the x that would give it, so later steps never have to revisit the pools.
+    steps, pooled = np.zeros((2, len(slope))), np.zeros((3, len(slope)))
+    scale, shift, member = steps[0], steps[1], 0
+    for k in range(len(slope)):
+        scale[k], pooled[SURVIVES, k] = 1.0, constant[k]
     for slot in range(len(starts) // 3):
         reach = admit(starts, slot, bins, None, weight, None, None, work)
-        take_slot(work, FIRST, WEIGHT, reach, by_bin.shape[1])
+        take_slot(work, FIRST, WEIGHT, reach, total.shape[1] + 1)
         for fate in range(3):
             if fate == EVENT:  # the censored outlast this slot's step; its events do not
                 for k in range(reach):
@@ -195,11 +191,13 @@ def _pool(
                     survival, by_fate = step_back(work, FIRST, k)
                     scale[k] = survival * scale[k] if survival > 0 else 1.0
                     shift[k] = survival * shift[k] + by_fate[SURVIVES]
-                    own[EVENT, k], own[COMPETING, k] = by_fate[EVENT], by_fate[COMPETING]
-            for row in range(starts[3 * slot + fate], starts[3 * slot + fate + 1]):
-                into, times = pool[row], multiplier[row]
-                if not times:
-                    continue
-                by_bin[into, bins[row]] += times
-                for k in range(bins[row] + 1):
-                    derivatives[into, k] += times * (own[fate, k] - shift[k]) / scale[k]
+                    per_x = slope[k] / scale[k]
+                    pooled[SURVIVES, k] = constant[k] - per_x * shift[k]
+                    pooled[EVENT, k] = constant[k] + per_x * (by_fate[EVENT] - shift[k])
+                    pooled[COMPETING, k] = constant[k] + per_x * (by_fate[COMPETING] - shift[k])
+            while member < len(rows) and rows[member] < starts[3 * slot + fate + 1]:
+                into, times = pool[member], multiplier[member]
+                for k in range(bins[rows[member]]):
+                    total[into, k] += times * pooled[fate, k + 1]
+                member += 1
+    return steps

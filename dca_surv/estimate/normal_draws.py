@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from dca_surv.estimate.compiled import Flags, Floats, kernel, total_of
+from dca_surv.estimate.compiled import Flags, Floats, Integers, kernel, total_of
+from dca_surv.estimate.influence import Pools
 from dca_surv.estimate.intervals import critical_value
 from dca_surv.estimate.net_benefit import gap
 from dca_surv.estimate.sample import Sample
@@ -64,20 +65,17 @@ class Bands:
         # Rows pooled with random signs keep their covariance, at a cost per row that does not grow
         # with the square of the thresholds. Up to _POOLS rows, it is exact.
         rng = np.random.default_rng([self.seed, 1])
+
+        def pools(unit: Integers, units: int, weight: Floats) -> Pools:
+            flips, count = rng.integers(2, size=units) * 2.0 - 1, min(units, _POOLS)
+            return Pools.of_all(flips[unit] * weight, unit % count, count)
+
         if clusters := sample.clusters:
-            flips, pools = (
-                rng.integers(2, size=clusters.count) * 2.0 - 1,
-                min(clusters.count, _POOLS),
-            )
-            multiplier = flips[clusters.codes] * clusters.weight
-            yield sample.pooled(signs, multiplier, clusters.codes % pools, pools)
+            yield sample.pooled(signs, pools(clusters.codes, clusters.count, clusters.weight))
             return
         for share, stratum in zip(sample.shares, (s.canonical for s in sample.strata), strict=True):
-            tally = stratum.tally
-            pools = min(tally.rows, _POOLS)
-            flips = rng.integers(2, size=tally.rows) * 2.0 - 1
-            multiplier, pool = flips * np.sqrt(tally.squared_mass()), np.arange(tally.rows) % pools
-            yield share * stratum.pooled_influence(signs, multiplier, pool, pools)
+            rows, weight = stratum.tally.rows, np.sqrt(stratum.tally.squared_mass())
+            yield share * stratum.pooled_influence(signs, pools(np.arange(rows), rows, weight))
 
 
 def _in_blocks(rows: NDArray[Any]) -> NDArray[Any]:

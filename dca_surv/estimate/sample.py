@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from dca_surv.estimate.binned import EVENT, Binned
 from dca_surv.estimate.censoring import CensoringWeights
 from dca_surv.estimate.clusters import Clusters
 from dca_surv.estimate.compiled import Flags, Floats, Integers
-from dca_surv.estimate.influence import Measure
+from dca_surv.estimate.influence import Measure, Pools
 from dca_surv.estimate.net_benefit import Payoff, odds
 from dca_surv.estimate.ranks import moved
 from dca_surv.estimate.stratum import TREAT_ALL, TREAT_NONE, Stratum
@@ -29,6 +30,8 @@ class Sample:
 
     Arrays are [strategy, threshold], and harms are [strategy, 1]. With two strata, `case` says
     which people went to the second. Its rows, as in `clusters`, are its tallies' rows end to end.
+    With clusters, `risk_variances` are those of the overall risk with them and without; a stated
+    prevalence has none.
     """
 
     strata: tuple[Stratum, ...]
@@ -37,6 +40,7 @@ class Sample:
     fixed_harm: Floats
     case: Flags | None = None
     clusters: Clusters | None = None
+    risk_variances: tuple[float, float] = (0.0, 0.0)
 
     @staticmethod
     def of(
@@ -63,7 +67,13 @@ class Sample:
         if clusters is None:
             return sample
         codes, weight = map(sample.by_row, (clusters.codes, clusters.weight))
-        return replace(sample, clusters=replace(clusters, codes=codes, weight=weight))
+        clusters = replace(clusters, codes=codes, weight=weight)
+        if case is not None:
+            return replace(sample, clusters=clusters)
+        everyone = sample.rebinned(lambda rows: [np.ones(rows.rows, np.uint8)])
+        influence = weight * everyone.measure(0).derivative
+        variances = clusters.variance(influence), float(np.einsum("i,i", influence, influence))
+        return replace(sample, clusters=clusters, risk_variances=variances)
 
     def by_row(self, by_person: NDArray[Any]) -> NDArray[Any]:
         """For people who have not been merged."""
@@ -96,7 +106,8 @@ class Sample:
 
     def _with(self, strata: tuple[Stratum, ...], thresholds: Floats) -> "Sample":
         harmless = np.zeros((len(strata[0].tally.bins) + 2, 1))
-        return Sample(strata, self.shares, thresholds, harmless, self.case, self.clusters)
+        design = self.case, self.clusters, self.risk_variances
+        return Sample(strata, self.shares, thresholds, harmless, *design)
 
     def negatives(self) -> "Sample":
         """A sample whose models flag those whom these do not, from the highest threshold down."""
@@ -160,13 +171,11 @@ class Sample:
         """The fields of `Variable` that clusters set."""
         return {} if self.clusters is None else self.clusters.freedom
 
-    def pooled(
-        self, signs: Mapping[int, int], multiplier: Floats, pool: Integers, pools: int
-    ) -> Floats:
-        """[pool, threshold]: over each pool's rows, the sum of `multiplier` x their derivative of
-        a sum of signed strategies."""
-        parts = zip(self.strata, self.by_stratum(multiplier), self.by_stratum(pool), strict=True)
-        sums = [each.pooled_influence(signs, times, into, pools) for each, times, into in parts]
+    def pooled(self, signs: Mapping[int, int], pools: Pools) -> Floats:
+        """[pool, threshold]: the pooled derivatives of a sum of signed strategies."""
+        bounds = pairwise(accumulate((stratum.tally.rows for stratum in self.strata), initial=0))
+        parts = zip(self.strata, bounds, strict=True)
+        sums = [stratum.pooled_influence(signs, pools.between(*rows)) for stratum, rows in parts]
         return self._combined(sums, 1)
 
     @cached_property
@@ -178,7 +187,7 @@ class Sample:
         squares = self.by_stratum(self.clusters.weight**2 * self.clusters.alone)
         return [each.without(own) for each, own in zip(self.strata, squares, strict=True)]
 
-    def _shared(self, pooled: Callable[[Floats, Integers, int], Floats]) -> Floats:
+    def _shared(self, pooled: Callable[[Pools], Floats]) -> Floats:
         assert self.clusters is not None
         return self.clusters.shared_variance(pooled, len(self.thresholds))
 
@@ -189,7 +198,7 @@ class Sample:
             return variance
         models = [partial(self.pooled, {each: 1}) for each in range(len(variance) - 2)]
         shared = list(in_threads(self._shared, models, self.rows))
-        treat_all = self._overall_variances[0] * self.strata[0].per_risk ** 2
+        treat_all = self.risk_variances[0] * self.strata[0].per_risk ** 2
         return np.array([*(variance[:TREAT_ALL] + shared), treat_all, variance[TREAT_NONE]])
 
     def paired_variance(self, a: int, b: int) -> Floats:
@@ -203,32 +212,25 @@ class Sample:
         pairs = zip(self.lone, negatives.lone, strict=True)
         variance = self._combined([own.split_variance(other) for own, other in pairs], 2)
 
-        def pooled(model: int, *pools: Any) -> Floats:
-            return self.pooled({model: 1}, *pools) + negatives.pooled({model: 1}, *pools)[:, ::-1]
+        def pooled(model: int, pools: Pools) -> Floats:
+            sums = self.pooled({model: 1}, pools)
+            sums += negatives.pooled({model: 1}, pools)[:, ::-1]
+            return sums
 
         for model in range(len(variance) - 2) if self.clusters else ():
             variance[model] += self._shared(partial(pooled, model))
         return variance
 
-    @cached_property
-    def _overall_variances(self) -> tuple[float, float]:
-        """Of the overall risk, with clusters and without. A stated prevalence has none."""
-        if self.clusters is None or self.case is not None:
-            return 0.0, 0.0
-        risk = self.rebinned(lambda rows: [np.ones(rows.rows, np.uint8)]).measure(0)
-        return self.variance_of(risk), float(
-            np.square(self.clusters.weight * risk.derivative).sum()
-        )
-
     @property
     def design_effect(self) -> float:
         """How many rows clusters make worth one."""
-        together, apart = self._overall_variances
+        together, apart = self.risk_variances
         return max(together / apart, 1.0) if apart > 0 else 1.0
 
     def measure(self, strategy: int) -> Measure:
         """A strategy's `net_benefit` at the first threshold, with each row's derivative."""
-        own = self.pooled({strategy: 1}, np.ones(self.rows), np.arange(self.rows), self.rows)
+        rows = np.arange(self.rows)
+        own = self.pooled({strategy: 1}, Pools(rows, np.ones(self.rows), rows, self.rows))
         return Measure(self.net_benefit[strategy, 0], own[:, 0])
 
     def variance_of(self, measure: Measure) -> float:

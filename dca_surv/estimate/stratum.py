@@ -9,8 +9,9 @@ from functools import cached_property
 
 import numpy as np
 
-from dca_surv.estimate.compiled import Floats, Integers
+from dca_surv.estimate.compiled import Floats
 from dca_surv.estimate.derivatives import Overlap, Positives, add_pooled, walk, walk_pair
+from dca_surv.estimate.influence import Pools
 from dca_surv.estimate.net_benefit import Payoff
 from dca_surv.estimate.reweighted import risk_by_horizon
 from dca_surv.estimate.tally import Tally
@@ -169,7 +170,7 @@ class Stratum:
             return variance
         harm = self._harm_derivative(signs)
         multiplier, one_pool = tally.squared_mass() * harm, np.zeros(tally.rows, np.intp)
-        covariance = self._pooled_derivative(signs, multiplier, one_pool, 1)[0]
+        covariance = self._pooled_derivative(signs, Pools.of_all(multiplier, one_pool, 1))[0]
         return np.maximum(variance - 2 * covariance + (multiplier * harm).sum(), 0)
 
     def _covariance(self, a: int | slice, b: int | slice, both: Overlap) -> Floats:
@@ -189,27 +190,22 @@ class Stratum:
         )
         return total / self.weight**2
 
-    def pooled_influence(
-        self, signs: Mapping[int, int], multiplier: Floats, pool: Integers, pools: int
-    ) -> Floats:
+    def pooled_influence(self, signs: Mapping[int, int], pools: Pools) -> Floats:
         """As `Sample.pooled`, over the tally's rows."""
-        total = self._pooled_derivative(signs, multiplier, pool, pools)
+        total = self._pooled_derivative(signs, pools)
         if signs.keys() & self.tally.harms.keys():
-            harm = multiplier * self._harm_derivative(signs)
-            total -= np.bincount(pool, harm, pools)[:, None]
+            total -= pools.total(self._harm_derivative(signs))[:, None]
         return total
 
-    def _pooled_derivative(
-        self, signs: Mapping[int, int], multiplier: Floats, pool: Integers, pools: int
-    ) -> Floats:
-        """[pool, threshold]: the sum of `multiplier` x the derivative, before harm."""
-        tally = self.tally
-        total = np.zeros((pools, tally.thresholds))
-        for strategy, sign in signs.items():
-            if strategy > len(tally.bins):  # treat-none is a constant
-                continue
-            terms = sign * np.array([term[strategy] for term in self._derivative]) / self.weight
-            add_pooled(tally, tally.bins_of(strategy), terms, multiplier, pool, total)
+    def _pooled_derivative(self, signs: Mapping[int, int], pools: Pools) -> Floats:
+        """The same, before harm. Everyone is pooled as a negative, and the positives then gain."""
+        tally, derivative = self.tally, np.array(self._derivative) / self.weight
+        # Treat-none is a constant.
+        terms = {s: sign * derivative[:, s] for s, sign in signs.items() if s <= len(tally.bins)}
+        negatives = sum((each[0] for each in terms.values()), np.zeros(tally.thresholds))
+        total = np.outer(pools.total(), negatives)
+        for strategy, (negative, positive, slope) in terms.items():
+            add_pooled(tally, tally.bins_of(strategy), positive - negative, slope, pools, total)
         return total
 
     def _harm_derivative(self, signs: Mapping[int, int]) -> Floats:

@@ -12,6 +12,7 @@ from dca_surv.estimate.binned import EVENT
 from dca_surv.estimate.censoring import CensoringWeights
 from dca_surv.estimate.compiled import Floats, Integers, kernel, part
 from dca_surv.estimate.horizon import at_or_above
+from dca_surv.estimate.influence import Pools
 from dca_surv.estimate.net_benefit import Payoff
 from dca_surv.estimate.ranks import moved
 from dca_surv.estimate.stratum import TREAT_ALL, Stratum, with_references
@@ -140,10 +141,10 @@ class WeightedStratum(Stratum):
             variance[model] = self._variance([(bins, rest), (everyone, mirrored)], {})
         return variance
 
-    def pooled_influence(
-        self, signs: Mapping[int, int], multiplier: Floats, pool: Integers, pools: int
-    ) -> Floats:
-        return self._streamed(self._sides(signs), signs, multiplier, pool, pools)
+    def pooled_influence(self, signs: Mapping[int, int], pools: Pools) -> Floats:
+        multiplier, pool = np.zeros(self.tally.rows), np.zeros(self.tally.rows, np.intp)
+        multiplier[pools.rows], pool[pools.rows] = pools.multiplier, pools.pool
+        return self._streamed(self._sides(signs), signs, multiplier, pool, pools.count)
 
     def _variance(
         self, sides: Sequence[tuple[Integers, Floats]], harms: Mapping[int, int]
@@ -183,7 +184,7 @@ class WeightedStratum(Stratum):
         result = np.zeros((pools, thresholds))
         rows = followed.inflation, censoring.ratio, followed.by_leaving, harm
         model = by_weight, by_coefficient, multiplier[row]
-        into = None if pool is None else pool[row].astype(np.intp)
+        into = None if pool is None else pool[row]
         _stream(
             bins,
             followed.case,
