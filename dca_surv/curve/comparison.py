@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from dca_surv.curve.impact import impact_columns
-from dca_surv.curve.panel import Columns, Panel, interval_columns, long_frame
+from dca_surv.curve.panel import FrameColumns, Panel, interval_columns, long_frame
 from dca_surv.curve.printout import comparison_printout
 from dca_surv.curve.reclassification import Reclassification, reclassified
 from dca_surv.errors import InputError
@@ -59,12 +59,9 @@ class Comparison(Printable):
 
     def bands(self, seed: int = 0) -> "Comparison":
         """This comparison with `band_low` and `band_high`, which hold at all thresholds at once."""
-        bands, signs = (
-            checked_bands(self.settings, seed),
-            dict(zip(self._pair, (1, -1), strict=True)),
-        )
+        bands, (a, b) = checked_bands(self.settings, seed), self._pair
         values = tuple(
-            bands.critical_value(panel.copies, signs, estimate)
+            bands.critical_value(panel.copies, {a: 1, b: -1}, estimate)
             for panel, estimate in zip(self._panels, self._differences, strict=True)
         )
         return replace(self, _band_values=values)
@@ -146,7 +143,7 @@ def difference_columns(
     b: int,
     level: float,
     band_z: float | None = None,
-) -> Columns:
+) -> FrameColumns:
     replicates = None if panel.replicates is None else panel.replicates.difference(a, b)
     difference, better = estimate.value, estimate.above_zero()
     if replicates is not None:

@@ -13,10 +13,11 @@ from dca_surv.estimate.binned import Binned, concatenated, extended, merged
 from dca_surv.estimate.compiled import Floats, Integers
 from dca_surv.estimate.dependence import ranked_predictors
 from dca_surv.estimate.ranks import distinct
-from dca_surv.people.censoring import checked_columns, follow_up_of, tested_groups
-from dca_surv.people.gate import People, Totals, check_people, read_people, refuse_unusable
+from dca_surv.people.censoring import checked_columns, periods_of, tested_groups
+from dca_surv.people.gate import People, check_people, read_people
 from dca_surv.people.groups import Groups
 from dca_surv.people.precision import Bins, cuts_reached
+from dca_surv.people.totals import Totals, refuse_unusable
 from dca_surv.progress import track
 from dca_surv.read.column import Column
 from dca_surv.read.faults import RowError, first_fault
@@ -104,6 +105,7 @@ def _regrouped(checks: Sequence[Floats], codes: Sequence[Integers], groups: int)
 
 
 def _digest(batch: Columns, settings: Settings, is_whole: bool = False) -> Digest:
+    """The digest of a batch that `is_whole` still looks at its risks, until they are tallied."""
     try:
         people = check_people(batch, settings)
     except RowError as fault:  # it is raised once it has been counted over every batch
@@ -111,14 +113,14 @@ def _digest(batch: Columns, settings: Settings, is_whole: bool = False) -> Diges
 
     group, values = (people.groups.codes, people.groups.values) if people.groups else (None, ())
     checked = checked_columns(settings)
-    by_group = bool(values) and 0 < len(values[0]) * len(checked) <= _MOST_GROUP_TABLES
+    by_group = bool(values and checked) and len(values[0]) * len(checked) <= _MOST_GROUP_TABLES
     grouping = (group, len(values[0])) if by_group else ()
-    follow_up = follow_up_of(people, settings, *grouping) if checked else None
-    checks = np.zeros((len(checked), *(follow_up.shape if follow_up else ())))
+    periods = periods_of(people, settings, *grouping) if checked else None
+    checks = np.zeros((len(checked), *(periods.shape if periods else ())))
 
     def describe(column: int) -> Profile:
-        if follow_up and column in checked:
-            checks[checked.index(column)] = follow_up.tables(people.risks[column])
+        if periods and column in checked:
+            checks[checked.index(column)] = periods.tables(people.risks[column])
         return profile(people.risks[column], people)
 
     columns = range(len(people.risks))

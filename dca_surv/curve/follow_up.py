@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dca_surv.curve.panel import Columns, Panel
+from dca_surv.curve.panel import FrameColumns, Panel
 from dca_surv.curve.spans import median_follow_up
 from dca_surv.estimate.tally import LOST
 from dca_surv.estimate.weighted import WeightedStratum
@@ -11,13 +11,11 @@ from dca_surv.spec.settings import Settings
 _RISK_GROUPS = 5
 
 
-def follow_up_columns(panel: Panel, settings: Settings) -> Columns:
+def follow_up_columns(panel: Panel, settings: Settings) -> FrameColumns:
     (stratum,) = panel.sample.strata
     tally, rows = stratum.tally, []
     lost, inflation = tally.outcomes() == LOST, np.full(tally.rows, np.nan)
-    mass, count = (
-        np.ones(tally.rows) if each is None else each for each in (tally.mass, tally.count)
-    )
+    mass, count = tally.mass_and_count()
     if isinstance(stratum, WeightedStratum):
         known = stratum.followed
         inflation[known.row] = np.where(known.known_weight > 0, known.inflation, np.nan)

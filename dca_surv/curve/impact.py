@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dca_surv.curve.panel import Columns, Panel
+from dca_surv.curve.panel import FrameColumns, Panel
 from dca_surv.estimate.compiled import Floats
 from dca_surv.estimate.intervals import critical_value
 from dca_surv.estimate.uncertainty import status
@@ -10,9 +10,9 @@ from dca_surv.estimate.uncertainty import status
 
 def impact_columns(
     panel: Panel, a: int, b: int, risk_reduction: float, per: float, level: float
-) -> Columns:
+) -> FrameColumns:
     treated, events = (panel.valued(1.0, cost).difference(a, b) for cost in (-1.0, 0.0))
-    columns: Columns = {"threshold": panel.sample.thresholds}
+    columns: FrameColumns = {"threshold": panel.sample.thresholds}
 
     limits = {}
     for name, estimate in [("extra_treated", treated), ("extra_events_flagged", events)]:
@@ -22,7 +22,9 @@ def impact_columns(
     return columns | {"per": per, "status": status(events.value, events.sparse)}
 
 
-def under_treatment(treated: Floats, events: Floats, risk_reduction: float, per: float) -> Columns:
+def under_treatment(
+    treated: Floats, events: Floats, risk_reduction: float, per: float
+) -> FrameColumns:
     """From the net changes per person. `events` has three rows: the estimate and its limits."""
     prevented = risk_reduction * events
     # Where the interval reaches no benefit, no number of people is sure to be enough.
@@ -36,5 +38,5 @@ def under_treatment(treated: Floats, events: Floats, risk_reduction: float, per:
     }
 
 
-def _with_limits(name: str, values: Floats) -> Columns:
+def _with_limits(name: str, values: Floats) -> FrameColumns:
     return dict(zip([name, f"{name}_low", f"{name}_high"], values, strict=True))

@@ -16,7 +16,7 @@ from dca_surv.estimate.intervals import critical_value
 from dca_surv.estimate.sample import Sample
 from dca_surv.estimate.uncertainty import Estimate, curve_estimates, difference_estimate
 
-Columns: TypeAlias = dict[str, Any]
+FrameColumns: TypeAlias = dict[str, Any]  # arrays and single values that broadcast together
 
 
 @dataclass(frozen=True)
@@ -69,10 +69,10 @@ class Panel:
 
 def interval_columns(
     estimate: Estimate, replicates: Replicates | None, level: float, band_z: float | Floats | None
-) -> tuple[Columns, Columns]:
+) -> tuple[FrameColumns, FrameColumns]:
     """`se`, `ci_low` and `ci_high`, and apart from them the columns that only some frames have."""
     se, (low, high) = np.sqrt(estimate.variance), estimate.interval(critical_value(level))
-    optional: Columns = {}
+    optional: FrameColumns = {}
     if replicates is not None:
         # Resampling cannot show people who were never seen, so where few decide the result, the
         # interval is at least the default one. It always holds its estimate, or is NaN with it.
@@ -93,7 +93,7 @@ def interval_columns(
     return {"se": se, "ci_low": low, "ci_high": high}, optional
 
 
-def long_frame(panels: Sequence[Panel], columns: Sequence[Columns]) -> pd.DataFrame:
+def long_frame(panels: Sequence[Panel], columns: Sequence[FrameColumns]) -> pd.DataFrame:
     """Each panel's columns broadcast together and laid end to end, followed by its labels."""
     labelled = [
         each | {name: _cell(label) for name, label in panel.labels.items()}

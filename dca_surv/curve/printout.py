@@ -47,7 +47,7 @@ def curve_printout(
             "Strategy": rows["model"],
             "Flagged": [percent(each, 1) for each in rows["test_pos_rate"]],
             "Net benefit": [number(each, decimals) for each in rows["net_benefit"]],
-            f"Per 1,000 ({percent(settings.level)} interval)": estimate_cells(rows, "net_benefit"),
+            f"Per 1,000 ({percent(settings.level)} interval)": _estimate_cells(rows, "net_benefit"),
         }
         blocks.append("\n".join(filter(None, [label, _cohort_line(counts, settings)])))
         blocks.append(table(columns))
@@ -67,7 +67,7 @@ def comparison_printout(
     for label, rows in panels(frame):
         columns = {
             "Threshold": map(_threshold, rows["threshold"]),
-            "Difference": estimate_cells(rows, "difference"),
+            "Difference": _estimate_cells(rows, "difference"),
             "P(better)": map(_probability, rows["prob_better"]),
             "Tests per net true positive": [number(each, 0) for each in rows["test_tradeoff"]],
         }
@@ -163,7 +163,7 @@ def _differs(rows: pd.DataFrame) -> Any:
     return rows["se"] > 0.2 * rows["se"].median() if "se" in rows else True
 
 
-def estimate_cells(rows: pd.DataFrame, column: str) -> list[str]:
+def _estimate_cells(rows: pd.DataFrame, column: str) -> list[str]:
     """Each estimate per 1,000, with its interval."""
     values = 1000 * rows[[column, "ci_low", "ci_high"]].to_numpy()
     digits = _decimals(rows)

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dca_surv.curve.panel import Columns, Panel, long_frame
+from dca_surv.curve.panel import FrameColumns, Panel, long_frame
 from dca_surv.curve.printout import reclassification_printout
 from dca_surv.errors import InputError
 from dca_surv.estimate.binned import EVENT
-from dca_surv.estimate.compiled import Floats, Integers
+from dca_surv.estimate.compiled import Integers
 from dca_surv.estimate.intervals import critical_value
 from dca_surv.estimate.net_benefit import gap
 from dca_surv.estimate.sample import Sample
@@ -90,12 +90,12 @@ def reclassified(
         pairs = product(range(len(cuts) + 1), repeat=2)
         return [((old == before) & (new == after)).view(np.uint8) for before, after in pairs]
 
-    def summary(panel: Panel) -> Columns:
+    def summary(panel: Panel) -> FrameColumns:
         estimate = Estimate.of_copies([_nri(copy.rebinned(moves)) for copy in panel.copies])
         names = np.array([["nri_event"], ["nri_non_event"]], object)
         return {"measure": names} | _columns("estimate", estimate, settings.level)
 
-    def table(panel: Panel) -> Columns:
+    def table(panel: Panel) -> FrameColumns:
         return _table([copy.rebinned(cells) for copy in panel.copies], cuts, settings.level)
 
     frames = (long_frame(panels, list(map(each, panels))) for each in (summary, table))
@@ -120,29 +120,27 @@ def _nri(moves: Sample) -> Estimate:
     return Estimate(value, variance, *spread, **moves.freedom)
 
 
-def _table(copies: list[Sample], cuts: tuple[float, ...], level: float) -> Columns:
+def _table(copies: list[Sample], cuts: tuple[float, ...], level: float) -> FrameColumns:
     inner = [f"{percent(low)} to {percent(high)}" for low, high in pairwise(cuts)]
     names = np.array([f"under {percent(cuts[0])}", *inner, f"{percent(cuts[-1])} or more"], object)
     cells = slice(len(names) ** 2)
 
-    def events(sample: Sample) -> Floats:
-        tallies = [stratum.tally for stratum in sample.strata]
-        cases = [(t.outcomes() == EVENT) * (1 if t.count is None else t.count) for t in tallies]
-        return np.sum(
-            [[c[b > 0].sum() for b in t.bins] for t, c in zip(tallies, cases, strict=True)], 0
-        )
+    def events(rows: Tally) -> Integers:
+        cases = (rows.outcomes() == EVENT) * rows.mass_and_count()[1]
+        return np.array([cases[bins > 0].sum() for bins in rows.bins])
 
+    events_by_copy = [np.sum([events(s.tally) for s in each.strata], axis=0) for each in copies]
     risk = Estimate.of_copies(list(map(risk_estimates, copies))).row(cells)
     return {
         "from_category": names.repeat(len(names))[:, None],
         "to_category": np.tile(names, len(names))[:, None],
         "n": np.mean([each.count[cells] for each in copies], axis=0).round().astype(np.int64),
-        "events": np.mean(list(map(events, copies)), axis=0).round().astype(np.int64)[:, None],
+        "events": np.mean(events_by_copy, axis=0).round().astype(np.int64)[:, None],
         "share": np.mean([each.positive[cells] for each in copies], axis=0),
     } | _columns("risk", risk, level)
 
 
-def _columns(name: str, estimate: Estimate, level: float) -> Columns:
+def _columns(name: str, estimate: Estimate, level: float) -> FrameColumns:
     low, high = estimate.interval(critical_value(level))
     interval = {"se": estimate.se, "ci_low": low, "ci_high": high}
     return {name: estimate.value, **interval, "status": status(estimate.value, estimate.sparse)}

@@ -10,7 +10,7 @@ import pandas as pd
 from dca_surv.curve import tables
 from dca_surv.curve.comparison import Comparison, checked_bands, compared, difference_columns
 from dca_surv.curve.follow_up import follow_up_columns
-from dca_surv.curve.panel import Columns, Panel, long_frame
+from dca_surv.curve.panel import FrameColumns, Panel, long_frame
 from dca_surv.curve.printout import curve_printout
 from dca_surv.errors import DataWarning, InputError
 from dca_surv.estimate.bootstrap import Replicates, Resampler
@@ -106,7 +106,7 @@ class DecisionCurve(Printable):
                 f"{len(others):,} models. Scan the curve without its bootstrap."
             )
 
-        def columns(panel: Panel, some: list[int]) -> Columns:
+        def columns(panel: Panel, some: list[int]) -> FrameColumns:
             model = np.array(names, object)[some, None]
             estimate = panel.difference(some, b)
             return {"model": model} | difference_columns(panel, estimate, some, b, level)
@@ -210,7 +210,7 @@ class DecisionCurve(Printable):
             most_thresholds,
         )
 
-    def _frame(self, columns: Callable[[Panel], Columns]) -> pd.DataFrame:
+    def _frame(self, columns: Callable[[Panel], FrameColumns]) -> pd.DataFrame:
         return long_frame(self._panels, self._each(columns))
 
     def _each(self, work: Callable[[Panel], Any]) -> list[Any]:

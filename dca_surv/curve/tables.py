@@ -5,10 +5,10 @@ from operator import attrgetter
 
 import numpy as np
 
-from dca_surv.curve.panel import Columns, Panel, interval_columns
-from dca_surv.estimate.accuracy import accuracy
+from dca_surv.curve.panel import FrameColumns, Panel, interval_columns
 from dca_surv.estimate.binned import EVENT
 from dca_surv.estimate.compiled import Flags, Floats
+from dca_surv.estimate.consequences import consequences
 from dca_surv.estimate.intervals import critical_value
 from dca_surv.estimate.net_benefit import gap, odds, ratio
 from dca_surv.estimate.normal_draws import expected_value_of_perfect_information
@@ -17,12 +17,12 @@ from dca_surv.estimate.uncertainty import SPARSE_BELOW, Estimate, status
 from dca_surv.spec.settings import Settings
 
 
-def _strategy_columns(panel: Panel, settings: Settings) -> Columns:
+def _strategy_columns(panel: Panel, settings: Settings) -> FrameColumns:
     names = np.array(settings.strategies, object)[:, None]
     return {"model": names, "threshold": panel.sample.thresholds}
 
 
-def curve_columns(panel: Panel, settings: Settings, band_values: Floats | None) -> Columns:
+def curve_columns(panel: Panel, settings: Settings, band_values: Floats | None) -> FrameColumns:
     sample, estimate = panel.sample, panel.curves
     benefit, prevalence = estimate.value, panel.mean(attrgetter("prevalence"))
     band_z = None if band_values is None else band_values[:, None]
@@ -44,7 +44,7 @@ def curve_columns(panel: Panel, settings: Settings, band_values: Floats | None) 
     }
 
 
-def cohort_columns(panel: Panel) -> Columns:
+def cohort_columns(panel: Panel) -> FrameColumns:
     _, events, competing, censored = panel.outcomes
     return {
         "n": panel.outcomes.sum(),
@@ -55,8 +55,8 @@ def cohort_columns(panel: Panel) -> Columns:
     }
 
 
-def consequence_columns(panel: Panel, settings: Settings) -> Columns:
-    rates, shares = zip(*map(accuracy, panel.copies), strict=True)
+def consequence_columns(panel: Panel, settings: Settings) -> FrameColumns:
+    rates, shares = zip(*map(consequences, panel.copies), strict=True)
     tp, fp, fn, _ = np.mean(rates, axis=0)
     negatives = panel.mean(lambda each: each.count[TREAT_ALL] - each.count)
     estimates = {name: Estimate.of_copies([each[name] for each in shares]) for name in shares[0]}
@@ -75,12 +75,11 @@ def consequence_columns(panel: Panel, settings: Settings) -> Columns:
     return columns
 
 
-def grain_columns(panel: Panel, settings: Settings) -> Columns:
+def grain_columns(panel: Panel, settings: Settings) -> FrameColumns:
     sample, counts, heaviest = panel.sample, np.zeros(2, np.int64), np.zeros(2)
     for share, stratum in zip(sample.shares, sample.strata, strict=True):
         tally = stratum.tally
-        ones, event = np.ones(tally.rows), tally.outcomes() == EVENT
-        mass, count = (ones if each is None else each for each in (tally.mass, tally.count))
+        (mass, count), event = tally.mass_and_count(), tally.outcomes() == EVENT
         for kind, who in enumerate([event & (mass > 0), ~event & (mass > 0)]):
             counts[kind] += count[who].sum()
             largest = (tally.squared_mass()[who] / mass[who]).max(initial=0)
@@ -95,17 +94,19 @@ def grain_columns(panel: Panel, settings: Settings) -> Columns:
     return {"model": np.array(list(settings.risks), object), **columns, "largest_harm": harms}
 
 
-def evpi_columns(panel: Panel, seed: int) -> Columns:
+def evpi_columns(panel: Panel, seed: int) -> FrameColumns:
     evpi = expected_value_of_perfect_information(panel.curves, panel.difference, seed)
     sparse = np.asarray(panel.curves.sparse.any(axis=0))
     return {"threshold": panel.sample.thresholds, "evpi": evpi, "status": status(evpi, sparse)}
 
 
-def range_columns(panel: Panel, settings: Settings) -> Columns:
+def range_columns(panel: Panel, settings: Settings) -> FrameColumns:
     return leading_runs(panel.curves.value, panel.curves.sparse, panel.sample.thresholds, settings)
 
 
-def leading_runs(values: Floats, sparse: Flags, thresholds: Floats, settings: Settings) -> Columns:
+def leading_runs(
+    values: Floats, sparse: Flags, thresholds: Floats, settings: Settings
+) -> FrameColumns:
     """Where each strategy has the highest of `values`, which are [strategy, threshold]."""
     simplest_first = np.array([TREAT_NONE, TREAT_ALL, *range(len(settings.risks))])
     benefit = values[simplest_first]

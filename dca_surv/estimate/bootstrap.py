@@ -22,14 +22,14 @@ class _Urn:
 
     def __init__(self, tally: Tally) -> None:
         self.tally = tally
-        count = np.ones(tally.rows, np.intp) if tally.count is None else tally.count.astype(np.intp)
+        mass, count = tally.mass_and_count()
         self.people = int(count.sum())
         self.crowds = np.flatnonzero(count >= _CROWD)
         self.row_of_person = np.arange(tally.rows, dtype=np.uint32).repeat(count * (count < _CROWD))
         self.shares = np.append(count[self.crowds], len(self.row_of_person)) / max(self.people, 1)
         # Half a word is random enough until some people's chances would differ by 0.1%.
         self.draws_per_word = 2 if len(self.row_of_person) < 1 << 22 else 1
-        self.mean = (1 if tally.mass is None else tally.mass) / count
+        self.mean = mass / count
         variance = tally.squared_mass() / count - self.mean**2
         self.uneven = np.flatnonzero(variance > 1e-9 * self.mean**2)
         self.scale = variance[self.uneven] / self.mean[self.uneven]
@@ -38,12 +38,8 @@ class _Urn:
         """Into `weight`, which starts at 0."""
         *_, singly = counts = rng.multinomial(self.people, self.shares)
         bits = rng.bit_generator.random_raw(singly // self.draws_per_word + 1)
-        _draw(
-            bits.view(np.uint32) if self.draws_per_word == 2 else bits,
-            singly,
-            self.row_of_person,
-            weight,
-        )
+        draws = bits.view(np.uint32) if self.draws_per_word == 2 else bits
+        _draw(draws, singly, self.row_of_person, weight)
         weight[self.crowds] = counts[:-1]
         if self.tally.weight is not None:
             weight *= self.mean
@@ -86,17 +82,15 @@ class Resampler:
         """For each stratum, [lane, row]."""
         tallies = [stratum.tally for stratum in self.strata]
         # Counts are exact in half the memory.
-        kind = (
-            np.float32 if self.sample.count.max() < 1 << 24 and tallies[0].weight is None else float
-        )
+        are_counts = self.sample.count.max() < 1 << 24 and tallies[0].weight is None
+        kind = np.float32 if are_counts else float
         drawn: list[Any] = [np.zeros((LANES, tally.rows), kind) for tally in tallies]
         for weights in zip(*drawn, strict=True):
             for urn, weight in zip(self.urns, weights, strict=False):
                 urn.draw(rng, weight)
             if clusters := self.clusters:
-                times = np.bincount(
-                    rng.integers(clusters.count, size=clusters.count), minlength=clusters.count
-                )
+                chosen = rng.integers(clusters.count, size=clusters.count)
+                times = np.bincount(chosen, minlength=clusters.count)
                 parts = self.sample.by_stratum(times[clusters.codes] * clusters.weight)
                 for weight, own in zip(weights, parts, strict=True):
                     weight[:] = own

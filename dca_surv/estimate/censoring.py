@@ -27,7 +27,7 @@ class CensoringModel:
 
 
 @dataclass(frozen=True)
-class Steps:
+class LossSteps:
     """
     Attributes:
         order: The person in each row.
@@ -41,7 +41,7 @@ class Steps:
     stratum: Integers
 
     @staticmethod
-    def of(lost: Flags, time: Floats, stratum: Integers) -> "Steps":
+    def of(lost: Flags, time: Floats, stratum: Integers) -> "LossSteps":
         losses = np.nextafter(distinct(time[lost]), np.inf)
         outlasted = count_reached(time, np.append(losses, 1e300)[: len(losses) or 1], _CODE)
         places, _ = sort_by_code(2 * outlasted + lost, 2 * len(losses) + 2)
@@ -50,7 +50,7 @@ class Steps:
             order = order[np.argsort(stratum[order].astype(np.uint16), kind="stable")]
         lost, outlasted, stratum = lost[order], outlasted[order], stratum[order]
         ends = (lost[:-1] & (outlasted[1:] != outlasted[:-1])) | (stratum[1:] != stratum[:-1])
-        return Steps(order, lost, np.append(0, ends.cumsum()), stratum[np.append(True, ends)])
+        return LossSteps(order, lost, np.append(0, ends.cumsum()), stratum[np.append(True, ends)])
 
     @cached_property
     def losses(self) -> cox.Indexes:
@@ -110,7 +110,7 @@ class _Hazard:
         by_leaving: For each loss, its step's derivative by that person's weight.
     """
 
-    def __init__(self, steps: Steps, weight: Floats, model: cox.Cox | None) -> None:
+    def __init__(self, steps: LossSteps, weight: Floats, model: cox.Cox | None) -> None:
         step = steps.step_of_loss
         self.leaving = leaving = steps.of_losses(weight[steps.losses])
         self.staying = steps.beyond(weight)
@@ -145,7 +145,7 @@ class CensoringWeights:
         self.lost, people = lost, len(lost)
         model = model or CensoringModel(np.zeros(people, np.intp), np.empty((0, people)))
         time = np.zeros(people) if time is None else time
-        self.steps = steps = Steps.of(lost, time, model.stratum)
+        self.steps = steps = LossSteps.of(lost, time, model.stratum)
         self.sampling_weight = weight[steps.order]
         self.numbers = model.numbers[: None if lost.any() else 0].take(steps.order, axis=1)
         self.fit: Fit | None = None

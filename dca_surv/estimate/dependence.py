@@ -24,7 +24,7 @@ _SIGNIFICANCE = 0.001
 _FOLLOWED_IN_A_STRATUM = 30
 
 
-class FollowUp:
+class Periods:
     """Each person's group, period and outcome, which the tables of all the models share.
 
     Attributes:
@@ -79,7 +79,7 @@ def _tabulate(bits: Integers, in_cell: Integers, weight: Floats | None, tables: 
 def ranked_predictors(
     by_model: Iterable[Floats], models: int, groups: Sequence[int] = (0,)
 ) -> dict[int, list[int]]:
-    """From each model's `FollowUp.tables`: those of `groups` in which some risk predicts censoring
+    """From each model's `Periods.tables`: those of `groups` in which some risk predicts censoring
     beyond chance (Bonferroni), each with all the models from the best predictor down.
 
     A table does not say whether a period's events came before its losses, as at yearly visits, or

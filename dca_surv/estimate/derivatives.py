@@ -155,7 +155,8 @@ def add_pooled(
     def pool(rows: Integers, *terms: Floats) -> Floats:
         padded = np.zeros((2, followed.shape[2]))
         padded[:, own] = terms
-        return _pool(*walked, rows, pools.multiplier, pools.pool, *padded, followed.copy(), total)
+        members = rows, pools.multiplier, pools.pool
+        return _pool(*walked, *members, padded[0], padded[1], followed.copy(), total)
 
     # A first walk, with nobody to pool, finds what all the steps together do to a derivative.
     scale, shift = pool(pools.rows[:0], constant, slope)[:, own]

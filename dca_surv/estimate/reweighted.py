@@ -37,12 +37,8 @@ def _walk(
 ) -> tuple[Floats, Floats, Floats, Floats]:
     lanes, end = np.uint64(LANES), np.uint64((thresholds + 2) * LANES)  # the first bin stays empty
     staying, events, competing = np.zeros(end), np.zeros(end), np.zeros(end)
-    survivors, followed, risk, event_free = (
-        np.zeros(end),
-        np.zeros(end),
-        np.zeros(end),
-        np.ones(end),
-    )
+    survivors, followed = np.zeros(end), np.zeros(end)
+    risk, event_free = np.zeros(end), np.ones(end)
     for slot in range(len(starts) // 3):
         first = end
         for fate, table in ((CENSORED, staying), (EVENT, events), (COMPETING, competing)):

@@ -52,6 +52,11 @@ class Tally:
         """What each row weighs, which without weights is how many people it has."""
         return self.count if self.weight is None else self.weight
 
+    def mass_and_count(self) -> tuple[NDArray[Any], Integers]:
+        """The two in full, with 1 for each row where they are None."""
+        count = np.ones(self.rows, np.intp) if self.count is None else self.count.astype(np.intp)
+        return count if self.weight is None else self.weight, count
+
     def squared_mass(self) -> Floats:
         squares = self.count if self.square is None else self.square
         return np.ones(self.rows) if squares is None else squares.astype(float, copy=False)

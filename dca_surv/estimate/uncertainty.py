@@ -90,9 +90,8 @@ def curve_estimates(sample: Sample) -> Estimate:
         least += share * worst
         most += share * best
         effective += stratum.effective_positives / inflation
-    sparse = (effective < SPARSE_BELOW) | (
-        sample.freedom.get("df", np.inf) < _FEWEST_DEGREES_OF_FREEDOM
-    )
+    few_clusters = sample.clusters is not None and sample.clusters.df < _FEWEST_DEGREES_OF_FREEDOM
+    sparse = (effective < SPARSE_BELOW) | few_clusters
     least, most = least - sample.harm, most - sample.harm
     for exact in sample.exact:
         shift[exact] = notional_variance[exact] = sparse[exact] = 0

@@ -185,19 +185,7 @@ class WeightedStratum(Stratum):
         rows = followed.inflation, censoring.ratio, followed.by_leaving, harm
         model = by_weight, by_coefficient, multiplier[row]
         into = None if pool is None else pool[row]
-        _stream(
-            bins,
-            followed.case,
-            followed.known_weight,
-            terms,
-            *rows,
-            steps.step,
-            steps.stratum,
-            hazard.by_staying,
-            *model,
-            into,
-            result,
-        )
+        _stream(*people, *rows, steps.step, steps.stratum, hazard.by_staying, *model, into, result)
         return result
 
 
@@ -261,12 +249,8 @@ def _stream(
 ) -> None:
     """`CensoringWeights.derivative` at every threshold at once, one row at a time."""
     size, end = result.shape[1], 0
-    anyone, passed_on, outlasted, own = (
-        np.zeros(size),
-        np.zeros(size),
-        np.zeros(size),
-        np.zeros(size),
-    )
+    anyone, passed_on = np.zeros(size), np.zeros(size)
+    outlasted, own = np.zeros(size), np.zeros(size)
     for side in range(len(bins)):
         for k in range(size):
             anyone[k] += terms[side, _ANYONE, k]

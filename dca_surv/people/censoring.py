@@ -8,7 +8,7 @@ import numpy as np
 
 from dca_surv.errors import InputError, warn
 from dca_surv.estimate.compiled import Floats, Integers
-from dca_surv.estimate.dependence import FollowUp, ranked_predictors
+from dca_surv.estimate.dependence import Periods, ranked_predictors
 from dca_surv.estimate.net_benefit import gap
 from dca_surv.formula.design import Design
 from dca_surv.formula.parse import parse_formula
@@ -77,11 +77,11 @@ def checked_columns(settings: Settings) -> range:
     return range(len(settings.risk_columns))[-len(settings.risks) :]
 
 
-def follow_up_of(
+def periods_of(
     people: People, settings: Settings, group: Integers | None = None, groups: int = 1
-) -> FollowUp:
+) -> Periods:
     assert people.time is not None
-    return FollowUp(people.time, people.status, people.weight, settings.horizons[-1], group, groups)
+    return Periods(people.time, people.status, people.weight, settings.horizons[-1], group, groups)
 
 
 def tested_groups(sizes: Integers | Floats) -> list[int]:
@@ -103,7 +103,7 @@ def with_censoring(people: People, settings: Settings) -> tuple[People, Censorin
 def _overall(people: People, settings: Settings) -> tuple[People, Censoring] | None:
     one, columns = _first_copy(people), checked_columns(settings)
     risks = [one.risks[column] for column in columns]
-    tables = in_threads(follow_up_of(one, settings).tables, risks, len(one))
+    tables = in_threads(periods_of(one, settings).tables, risks, len(one))
     if not (found := ranked_predictors(tables, len(columns))):
         return None
     ranked = [columns[model] for model in found[0]]
@@ -129,8 +129,8 @@ def _within_groups(people: People, settings: Settings) -> tuple[People, Censorin
     # Later copies go to a group of their own, which is not tested.
     groups = len(labels.levels)
     codes = labels.codes if people.copy is None else np.where(people.copy, groups, labels.codes)
-    follow_up = follow_up_of(people, settings, codes, groups + 1)
-    tables = (follow_up.tables(people.risks[column]) for column in columns)
+    periods = periods_of(people, settings, codes, groups + 1)
+    tables = (periods.tables(people.risks[column]) for column in columns)
     found = ranked_predictors(tables, len(columns), tested_groups(np.bincount(codes)[:groups]))
     if not found:
         return None

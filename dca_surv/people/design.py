@@ -3,6 +3,7 @@
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
@@ -23,6 +24,8 @@ ORIGINAL = -1  # the code of copy 0, in which mice and Stata keep the incomplete
 WHOLE_COPIES = (
     "Stack whole copies, as `complete(imp, 'long')` does in mice and `mi convert flong` in Stata."
 )
+# A study gives the same column to each of its analyses.
+_CLUSTER_CODES: WeakKeyDictionary[Column, Integers] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -54,8 +57,9 @@ def refuse_unsupported(people: Population, leaving: Leaving | None, group: Hasha
             f"Everyone{where} is in one cluster, so no interval is possible. Leave out `cluster`, "
             "or split `by` something that varies within clusters."
         )
-    # If nobody at all is followed, the estimate is simply not estimable.
-    if leaving is None or not leaving.labels or np.max(people.time) < people.horizon:  # type: ignore[arg-type, operator]
+    if leaving is None or not leaving.labels or people.time is None or people.horizon is None:
+        return
+    if people.time.max() < people.horizon:  # then the estimate is simply not estimable
         return
     if len(unfollowed := people.censoring.unfollowed):
         others = f" or in {len(unfollowed) - 1} other strata" * (len(unfollowed) > 1)
@@ -70,6 +74,12 @@ def refuse_unsupported(people: Population, leaving: Leaving | None, group: Hasha
 
 def cluster_codes(column: Column) -> Integers:
     """From 0, in order of appearance; -1 where missing."""
+    if column not in _CLUSTER_CODES:
+        _CLUSTER_CODES[column] = _factorized(column)
+    return _CLUSTER_CODES[column]
+
+
+def _factorized(column: Column) -> Integers:
     if isinstance(column.values, np.ndarray) and column.values.dtype.kind in "iub":
         return pd.factorize(column.values)[0]
     return np.asarray(pc.dictionary_encode(column.ids.combine_chunks()).indices.fill_null(-1))

@@ -2,7 +2,6 @@
 
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,49 +14,17 @@ from dca_surv.estimate.population import Population
 from dca_surv.formula.parse import parse_formula
 from dca_surv.people.design import ORIGINAL, Leaving, cluster_codes, copy_codes, refuse_unsupported
 from dca_surv.people.groups import Groups
-from dca_surv.people.outcome import MISSING, NAME_THE_VALUES, statuses
+from dca_surv.people.outcome import MISSING, statuses
 from dca_surv.people.precision import tidy_times
+from dca_surv.people.totals import Totals, refuse_unusable
 from dca_surv.read.column import Column
 from dca_surv.read.faults import refuse_rows
-from dca_surv.read.labels import Meaning
+from dca_surv.read.labels import Labels
 from dca_surv.read.table import Columns, Table
 from dca_surv.spec.settings import Settings
 from dca_surv.threads import in_batches
 
 _LARGEST = np.finfo(np.float64).max
-
-
-@dataclass(frozen=True)
-class Totals:
-    """What can be judged only of a whole table. Those of its batches add up.
-
-    Attributes:
-        rows, people: The rows read, and the people who stay.
-        weight, longest: Their total weight and longest follow-up.
-        cases: The weight of those with the event, where a check needs it.
-        risks: The weighted sum of each risk column.
-        no_event: The values that were taken for no event.
-        originals: The rows of the incomplete original, among imputed copies.
-    """
-
-    rows: int = 0
-    people: int = 0
-    weight: float = 0
-    cases: float = 0
-    longest: float = 0
-    no_event: frozenset[Meaning] = frozenset()
-    originals: int = 0
-    risks: Floats | float = 0
-
-    @cached_property
-    def mean_risks(self) -> Floats:
-        return np.asarray(self.risks) / self.weight
-
-    def __add__(self, other: "Totals") -> "Totals":
-        names = "rows", "people", "weight", "cases", "originals", "risks"
-        sums = {name: getattr(self, name) + getattr(other, name) for name in names}
-        longest, no_event = max(self.longest, other.longest), self.no_event | other.no_event
-        return Totals(**sums, longest=longest, no_event=no_event)
 
 
 @dataclass(frozen=True)
@@ -133,9 +100,9 @@ class People:
         """Each group, or None for everyone, as its imputed copies: one, if nothing is imputed."""
         if self.groups is None and self.copy is None:
             return {None: [self]}
-        codes, levels = vars(self.groups.labels()).values() if self.groups else (0, (None,))
-        copies = self.copies
-        codes = np.asarray(codes, np.intp) * copies + (0 if self.copy is None else self.copy)
+        labels = self.groups.labels() if self.groups else Labels(np.zeros(1, np.intp), (None,))
+        levels, copies = labels.levels, self.copies
+        codes = labels.codes.astype(np.intp) * copies + (0 if self.copy is None else self.copy)
         sizes = np.bincount(codes, minlength=len(levels) * copies)
         if not sizes.all():
             raise InputError(
@@ -150,9 +117,8 @@ class People:
         if (horizon, group) not in self._populations:
             prevalence, model = settings.prevalences([group])[group], None
             if self.leaving is not None and self.time is not None and horizon is not None:
-                followed = (self.time >= horizon) & (
-                    True if self.weight is None else self.weight > 0
-                )
+                counts = True if self.weight is None else self.weight > 0
+                followed = (self.time >= horizon) & counts
                 model = self.leaving.model(followed)
             outcome = self.status, self.time, self.weight, horizon
             population = Population(*outcome, prevalence, self.cluster, model)
@@ -242,21 +208,23 @@ def check_people(columns: Columns, settings: Settings, predictors: Sequence[str]
     time = None if time is None else tidy_times(staying(time), settings.horizons)
     weight = None if weight is None else staying(weight).astype(float)  # results keep this copy
     risks = list(map(staying, risks))
-    if weight is not None or kept is not None or np.isnan(sums).any():  # as for a -0.0
+    # The sums so far are of every row, unweighted, and NaN even for a risk of -0.0.
+    if weight is not None or kept is not None or np.isnan(sums).any():
         sums = [
             r.sum(dtype=float) if weight is None else np.einsum("i,i", r, weight) for r in risks
         ]
+    cases = 0.0
+    if settings.other_is_no_event or settings.prevalence:
+        cases = float(np.sum(status == EVENT if weight is None else weight[status == EVENT]))
     totals = Totals(
-        rows,
-        len(status),
-        len(status) if weight is None else float(weight.sum()),
-        float(np.sum(status == EVENT if weight is None else weight[status == EVENT]))
-        if settings.other_is_no_event or settings.prevalence
-        else 0.0,
-        0.0 if time is None else float(time.max(initial=0)),
-        no_event,
-        0 if copy is None else int(np.count_nonzero(copy == ORIGINAL)),
-        np.array(sums),
+        rows=rows,
+        people=len(status),
+        weight=len(status) if weight is None else float(weight.sum()),
+        cases=cases,
+        longest=0.0 if time is None else float(time.max(initial=0)),
+        no_event=no_event,
+        originals=0 if copy is None else int(np.count_nonzero(copy == ORIGINAL)),
+        risks=np.array(sums),
     )
     if copy is not None and np.ptp(np.bincount(staying(copy), minlength=copy.max() + 1)):
         raise InputError(
@@ -288,48 +256,6 @@ def checked_risks(column: Column) -> NDArray[Any]:
         remedy += "A raw score must first become an absolute risk: see `cross_fit`."
         refuse_rows(outside, column.name, "has a risk outside 0 to 1", remedy)
     return values
-
-
-def refuse_unusable(totals: Totals, settings: Settings) -> None:
-    """Refuse a cohort whose values are each valid, but that as a whole gives no result."""
-    if not totals.rows:
-        raise InputError("`data` has no rows. Pass a row for each person.")
-    if not totals.people:
-        raise InputError(
-            f"Each of the {totals.rows:,} rows has a missing value, so nobody is left."
-        )
-    if not totals.weight:
-        raise InputError(
-            f"Every weight in column {settings.weights!r} is 0. Pass positive weights.",
-            column=settings.weights,
-        )
-    if not 1e-100 < totals.weight < 1e100:  # their squares would not fit in a float
-        raise InputError(
-            f"Rescale the weights in column {settings.weights!r} to be nearer 1.",
-            column=settings.weights,
-        )
-    implied = settings.other_is_no_event and totals.no_event - set(settings.no_event)
-    if implied and (len(totals.no_event) > 1 or not totals.cases):
-        raise InputError(
-            f"Column {settings.event!r} does not hold just `cause` and one other value. "
-            + NAME_THE_VALUES,
-            column=settings.event,
-        )
-    if settings.horizons and settings.horizons[-1] > totals.longest:
-        raise InputError(
-            f"The horizon {settings.horizons[-1]:.12g} is past the longest follow-up in column "
-            f"{settings.time!r}, which is {totals.longest:.12g}. Pass an earlier horizon, in that "
-            "unit.",
-            column=settings.time,
-        )
-    if isinstance(settings.prevalence, float) and not 0 < totals.cases < totals.weight * (
-        1 - 1e-12
-    ):
-        raise InputError(
-            f"`prevalence` needs both cases and controls, and column {settings.event!r} has "
-            "only one kind. Check `cause` and `no_event`.",
-            column=settings.event,
-        )
 
 
 def _sum_if_within(values: NDArray[Any], highest: float) -> float:

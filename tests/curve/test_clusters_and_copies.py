@@ -33,6 +33,15 @@ def test_repeating_each_patients_row_adds_no_information(data, options):
     assert_allclose(thrice.bootstrap(300).to_frame()["se"], once.to_frame()["se"], rtol=0.16)
 
 
+def test_many_clusters_at_many_thresholds_give_what_a_few_of_those_thresholds_do():
+    data = random_cohort(0, n=20_000).assign(family=lambda d: d.index // 2)
+    fine = curve_of(data, cluster="family", thresholds=np.arange(1000) / 1000)
+    few = curve_of(data, cluster="family", **FEW)
+    for table in (lambda curve: curve.to_frame(), lambda curve: curve.compare("a", "b").to_frame()):
+        found = table(fine).query("threshold in [0.1, 0.2, 0.3]")
+        assert_allclose(found["se"], table(few)["se"], rtol=1e-9)
+
+
 def test_ids_mean_the_same_as_text_as_floats_and_in_a_file(data, tmp_path):
     data["id"] //= 3
     data.to_csv(path := tmp_path / "people.csv")

@@ -10,17 +10,13 @@ from dca_surv.estimate.stratum import TREAT_ALL, TREAT_NONE
 from dca_surv.estimate.uncertainty import Estimate, notional_sizes, risk_estimates, share_estimates
 
 
-def accuracy(sample: Sample) -> tuple[Floats, dict[str, Estimate]]:
+def consequences(sample: Sample) -> tuple[Floats, dict[str, Estimate]]:
     """The rates TP, FP, FN and TN, and the four shares."""
     negatives, models = sample.negatives(), len(sample.count) - 2
     # Treat-all's negatives are treat-none's positives, and the other way round.
     mirror = np.ix_([*range(models), TREAT_NONE, TREAT_ALL], range(len(sample.thresholds))[::-1])
-    tp, fp, fn, tn = (
-        sample.tp_rate,
-        sample.fp_rate,
-        negatives.tp_rate[mirror],
-        negatives.fp_rate[mirror],
-    )
+    tp, fp = sample.tp_rate, sample.fp_rate
+    fn, tn = negatives.tp_rate[mirror], negatives.fp_rate[mirror]
 
     def flagged_share(flagged: Floats, missed: Floats, gain: int, cost: int) -> Estimate:
         """Of events, with a payoff of (1, 0), or of non-events, with (0, -1)."""
