@@ -9,8 +9,7 @@ import numpy as np
 import pandas as pd
 
 from dca_surv.disclosure.rounding import Rounding, round_step, significant, to_step
-from dca_surv.errors import InputError
-from dca_surv.models.model import Model, to_store, with_coefficients
+from dca_surv.models.model import Model, exposure_in, to_store, with_coefficients
 from dca_surv.models.model_file import Coefficient, Stored, text_of
 
 _DIGITS = 3
@@ -25,28 +24,23 @@ def released_models(
     """
     frames, texts = [], dict[str, str]()
     for label, model in models.items():
-        stored = _stored(model)
+        exposure = exposure_in(model)
+        stored = None if exposure.refusal else to_store(model)
+        frame = model.coefficients()
         if rounding:
             if stored is None:  # the name of a term may be that of a few people
                 continue
             model = with_coefficients(model, partial(_coarsened, rounding=rounding))
-            coarse = to_store(model, _DIGITS)
+            coarse, frame = to_store(model, _DIGITS), model.coefficients()
             # A file that lacked a withheld term would give its people the wrong risk.
             is_whole = all(coarse.event[name].se or not c.se for name, c in stored.event.items())
-            stored = _with_coarse_baselines(coarse, rounding, counts) if is_whole else None
-        frame = model.coefficients()
-        if rounding:  # it follows from the baseline, which is coarsened only in the file
+            is_safe = is_whole and not exposure.has_counting_means
+            stored = _with_coarse_baselines(coarse, rounding, counts) if is_safe else None
+            # The intercept follows from the baseline, which is coarsened only in the file.
             frame = frame[frame["se"].notna() | (frame["term"] != "intercept")]
         frames.append(frame.assign(model=label)[["model", *frame]])
         texts |= {label: text_of(stored)} if stored else {}
     return pd.concat(frames, ignore_index=True) if frames else pd.DataFrame(), texts
-
-
-def _stored(model: Model) -> Stored | None:
-    try:
-        return to_store(model)
-    except InputError:
-        return None
 
 
 def _with_coarse_baselines(

@@ -13,6 +13,7 @@ from dca_surv.estimate.newton import Fit, linear_predictor, weighted_squares
 from dca_surv.estimate.population import Population
 from dca_surv.formula.design import Constants, Design
 from dca_surv.formula.learned import coarse, usual_range
+from dca_surv.models.exposure import exposure_of
 from dca_surv.models.model import History, Model
 from dca_surv.models.model_file import Baseline, Coefficient, Stored, StoredFactor
 from dca_surv.models.recipes import check_formula, fitting_settings, refuse_outcome, warn_filled
@@ -23,7 +24,6 @@ from dca_surv.models.regression import (
     shrunk,
     strata_of,
 )
-from dca_surv.models.revealing import Exposure, why_revealing
 from dca_surv.people.gate import read_people
 from dca_surv.threads import in_threads
 
@@ -123,8 +123,8 @@ def fit_model(
     if impute:
         warn_filled({name: people.columns[name].missing[copies[0].rows] for name in parsed.columns})
     terms = dict(zip(names, matrix[is_binary:], strict=True))
-    refusal = why_revealing(design, constants, outcomes[0], taught, people.copies)
-    return Model(stored, history, Exposure.of(terms, taught, refusal))
+    exposure = exposure_of(design, constants, terms, outcomes[0], taught, people.copies)
+    return Model(stored, history, exposure)
 
 
 def _warn_of(fits: Sequence[Fit], columns: Sequence[str], first: bool) -> None:

@@ -20,6 +20,7 @@ from dca_surv.estimate.incidence import (
 from dca_surv.formula.design import Design, predictors
 from dca_surv.formula.learned import Learned
 from dca_surv.formula.parse import Factor, parse_formula
+from dca_surv.models.exposure import Exposure
 from dca_surv.models.hazards import Hazard, check_follow_up
 from dca_surv.models.model_file import (
     Baseline,
@@ -32,7 +33,6 @@ from dca_surv.models.model_file import (
 )
 from dca_surv.models.recipes import warn_filled
 from dca_surv.models.regression import strata_of
-from dca_surv.models.revealing import Exposure
 from dca_surv.present.numbers import ABSENT, figures, percent
 from dca_surv.present.text import Printable, Printout, table
 from dca_surv.read.files import FilePath
@@ -133,6 +133,8 @@ class Model(Printable):
             digits: How many significant digits to keep; by default all. A coefficient keeps more
                 where its rounding would move risks.
         """
+        if self._exposure.refusal:
+            raise InputError(self._exposure.refusal)
         digits = None if digits is None else whole_number(digits, "digits", 2)
         return text_of(to_store(self, digits))
 
@@ -243,10 +245,12 @@ def load_model(path: FilePath) -> Model:
         raise
 
 
+def exposure_in(model: Model) -> Exposure:
+    return model._exposure
+
+
 def to_store(model: Model, digits: int | None = None) -> Stored:
-    """What its file holds. Refused if that would describe only a few people."""
-    if model._exposure.refusal:
-        raise InputError(model._exposure.refusal)
+    """What its file holds."""
     return to_digits(model._stored, digits, model._exposure.ranges) if digits else model._stored
 
 

@@ -9,6 +9,8 @@ from dca_surv.present.numbers import percent, share
 from dca_surv.reporting.wording import Wording, at_horizon, joined
 
 _ACTIONS = {"treat_all": "treating everyone", "treat_none": "treating no one"}
+_IN_NO_GROUP = Markup("includes 0 in every group")
+_WIDENED = " Rounding has widened the intervals, so the exact ones may exclude 0."
 _MOST_RANGES = 2
 _MOST_GROUPS_NAMED = 6
 
@@ -50,7 +52,8 @@ def range_sentence(words: Wording, first: str, second: str, horizon: float | Non
         *(_name(words, n) for n in (first, second))
     )
     if not clauses:
-        return Markup("{} excludes 0 at no threshold that flags enough people.").format(lead)
+        none = Markup("{} excludes 0 at no threshold that flags enough people.").format(lead)
+        return none + _WIDENED * bool(words.release.unit)
     return Markup("{} excludes 0 in favour of {}.").format(lead, Markup(", and of ").join(clauses))
 
 
@@ -72,11 +75,12 @@ def subgroup_sentence(words: Wording, factor: str, first: str, second: str) -> M
                 clauses.append(
                     Markup("favours {} in {}").format(_name(words, name), joined(groups))
                 )
-        verdict = Markup(", and ").join(clauses) or Markup("includes 0 in every group")
+        verdict = Markup(", and ").join(clauses) or _IN_NO_GROUP
         place = percent(keys[-1]) + (f" by {words.duration(keys[0])}" if several else "")
         places.setdefault(verdict, []).append(place)
     template = Markup("At {}, the interval {}.")
-    return Markup(" ").join(template.format(joined(at), verdict) for verdict, at in places.items())
+    said = Markup(" ").join(template.format(joined(at), verdict) for verdict, at in places.items())
+    return said + _WIDENED * bool(words.release.unit and _IN_NO_GROUP in places)
 
 
 def _name(words: Wording, strategy: str) -> Markup:

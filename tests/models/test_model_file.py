@@ -1,6 +1,7 @@
 """A model's file in other hands: cut short, edited, read by eye or used on another cohort."""
 
 import tomllib
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -76,3 +77,14 @@ def test_no_flag_cell_or_stratum_of_a_few_people_is_written(cohort, formula):
     assert "[factors]" in model(5).to_text()
     with pytest.raises(dca.InputError, match="a category of fewer than 5"):
         model(4).to_text()
+
+
+@pytest.mark.parametrize(("homozygotes", "is_written"), [(4, False), (5, True)])
+def test_a_scaled_allele_count_with_few_homozygotes_is_not_written(cohort, homozygotes, is_written):
+    """Its mean and sd are two equations for the people with one allele and those with two."""
+    alleles = 1 * (cohort.index % 5 == 0) + (cohort.index < 5 * homozygotes) * (
+        cohort.index % 5 == 0
+    )
+    model = dca.fit_model(cohort.assign(g=alleles), "age + scale(g)", **TIMED)
+    with nullcontext() if is_written else pytest.raises(dca.InputError, match="'g' has a category"):
+        assert "scale(g)" in model.to_text()

@@ -299,6 +299,23 @@ def test_neither_a_categorys_coefficient_nor_the_baseline_gives_a_count(study):
     assert len(shown) <= 2
 
 
+@pytest.mark.parametrize(("term", "is_saved"), [("x", True), ("scale(x)", False)])
+def test_the_mean_of_a_flag_is_a_count_and_is_not_saved(study, term, is_saved):
+    data = pd.concat([bands((0, 300, 700)).assign(x=0), bands((0, 200, 303)).assign(x=1)])
+    page = fitted(study, data, term)
+    assert tables_in(page)["coefficients"]["coefficient"].notna().all()
+    assert bool(list(page.parent.glob("models/*"))) == is_saved
+
+
+@pytest.mark.parametrize("min_count", [1, 21])
+def test_a_rounded_page_that_finds_no_difference_says_that_rounding_may_hide_it(
+    tmp_path, min_count
+):
+    text = text_of(written(bands((0.5, 100, 200)), tmp_path, min_count=min_count))
+    assert "excludes 0 at no threshold" in text
+    assert ("the exact ones may exclude 0" in text) == (min_count > 1)
+
+
 def test_a_baseline_of_few_competing_events_is_not_saved(study, people):
     died = people["event"] == 2
     died &= (died & (people["time"] < 10)).cumsum() > 15

@@ -1,0 +1,91 @@
+"""What a model's coefficients and file could tell of a few people."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from dca_surv.estimate.compiled import Flags, Floats, Integers
+from dca_surv.formula.design import Constants, Design
+from dca_surv.formula.parse import Factor
+from dca_surv.formula.transforms import BASES
+from dca_surv.models.regression import Outcomes
+from dca_surv.read.names import quoted_few
+from dca_surv.spec.limits import FEWEST_TO_DESCRIBE
+from dca_surv.threads import in_threads
+
+_MOST_VALUES_THAT_COUNT = 3
+_FEW = f"fewer than {FEWEST_TO_DESCRIBE} people, whom the model's file would describe"
+
+
+@dataclass(frozen=True)
+class Exposure:
+    """Values count people if there are only a few, as in a category, a flag or an allele count.
+
+    Attributes:
+        ranges: Of each term's values.
+        counting: The terms whose values count people.
+        has_counting_means: Whether the file holds the mean and `sd` of such a column.
+        refusal: Why a file would describe only a few people, if it would.
+    """
+
+    ranges: Mapping[str, float] = field(default_factory=dict)
+    counting: frozenset[str] = frozenset()
+    has_counting_means: bool = False
+    refusal: str | None = None
+
+
+def exposure_of(
+    design: Design,
+    constants: Constants,
+    terms: Mapping[str, Floats],
+    outcomes: Outcomes,
+    taught: Flags,
+    copies: int,
+) -> Exposure:
+    """`terms` are the rows of the matrix, by name."""
+
+    def values(factor: Factor) -> Floats:
+        return design.filled(factor, constants)[taught]
+
+    scaled = [f for f in design.values if f.expansion in BASES and _counts_people(values(f))]
+
+    def categories(factor: Factor) -> Integers | None:
+        own = values(factor)
+        if factor in design.levels or factor in scaled:
+            return pd.factorize(own)[0]
+        # A number that most people share sets the rest apart.
+        common = own == np.partition(own, middle := len(own) // 2)[middle]
+        return common.view(np.int8) if common.mean() >= 0.5 else None
+
+    found = in_threads(categories, list(design.values), len(taught))
+    kinds = {f: each for f, each in zip(design.values, found, strict=True) if each is not None}
+    refusal = _small_category(design, kinds, copies)
+    if not refusal and outcomes.event.sum() < FEWEST_TO_DESCRIBE:
+        refusal = f"Column {outcomes.column!r} has an event in {_FEW}. Fit it to more people."
+    ranges, counting = {}, set()
+    for name, everyone in terms.items():
+        ranges[name] = float(np.ptp(own := everyone[taught]))
+        counting |= {name} if _counts_people(own) else set()
+    return Exposure(ranges, frozenset(counting), bool(scaled), refusal)
+
+
+def _counts_people(values: Floats) -> bool:
+    # The first people settle it for most columns, without hashing the rest.
+    return all(len(pd.unique(some)) <= _MOST_VALUES_THAT_COUNT for some in (values[:999], values))
+
+
+def _small_category(design: Design, kinds: Mapping[Factor, Integers], copies: int) -> str | None:
+    """The cause and the remedy, if a category or a cell of an interaction has too few people."""
+    for factor, levels in design.levels.items():
+        if kinds[factor].max() + 1 < len(levels):  # its people all weigh 0
+            return f"Column {factor.column!r} has a category of {_FEW}. Leave those people out."
+    for factors in dict.fromkeys([*zip(kinds), *design.formula.terms, design.formula.strata]):
+        own = {each: kinds[each] for each in factors if each in kinds}
+        cells = pd.DataFrame(dict(enumerate(own.values())))
+        if own and cells.value_counts().min() < FEWEST_TO_DESCRIBE * copies:
+            names = quoted_few([each.column for each in own])
+            subject = f"Column {names} has" if len(own) == 1 else f"Columns {names} together have"
+            return f"{subject} a category of {_FEW}. Merge it with another, or drop the term."
+    return None
