@@ -22,7 +22,6 @@ from dca_surv.errors import DataWarning, InputError, collected_warnings
 from dca_surv.present.text import printable
 from dca_surv.read.column import Column
 from dca_surv.read.strings import Text
-from dca_surv.threads import in_threads
 
 _OUTCOMES = {EVENT: "had the event", DIED_FIRST: "died first", CENSORED: "censored"}
 _ROLES = {
@@ -196,9 +195,6 @@ def _assemble(request: Request, in_use: Collection[str] | None) -> Assembled:
     needs = [name for name in derivation.needs if name not in added]
     columns = extract.read([*raw, *unused_flags.values(), *request.keep.values(), *needs])
     ids, size = extract.ids, len(extract.ids)
-    kept = {new: columns[old] for new, old in request.keep.items()}
-    # Asking makes a column parse its numbers, and other threads can do that during the joins.
-    parsing = in_threads(lambda column: column.is_number, list(kept.values()), size)
     flow = Flow(size)
     if request.withdrawn is not None:
         flow.add("Withdrawn", withdrawn_rows(request.withdrawn, ids, request.id))
@@ -208,7 +204,7 @@ def _assemble(request: Request, in_use: Collection[str] | None) -> Assembled:
     named = {name: Column(name, score.values) for name, score in joined.items()}
     if request.relatives is not None:
         named["family"] = Column("family", families(request.relatives, ids))
-    named |= kept
+    named |= {new: columns[old] for new, old in request.keep.items()}
     with extract.in_use():
         named = derivation.extended({name: columns[name] for name in needs} | named, size)
         columns |= {name: named[name] for name in derivation.columns}
@@ -218,8 +214,7 @@ def _assemble(request: Request, in_use: Collection[str] | None) -> Assembled:
     records = [read_records(source, extract, is_ages, order) for source in request.records]
     with extract.in_use():
         followed = follow_up(timeline, request, records, gone=flow.left_at > 0)
-        list(parsing)
-        del columns, kept, parsing, timeline
+        del columns, timeline
         for step, applies in followed.exclusions.items():
             flow.add(step, applies)
         if unscored is not None:
