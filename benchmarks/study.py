@@ -4,7 +4,7 @@
 
 The records are simulated. Each run is a whole process. The peer reads the same files with pandas,
 fits the same 20 Cox models with lifelines, and draws one curve with dcurves. It has no intervals,
-families, calibration, subgroups or report, and takes several minutes.
+families, calibration, subgroups or report, and takes about a minute.
 """
 
 import argparse
@@ -122,6 +122,8 @@ def measured(code):
 
 
 def main():
+    import pandas as pd
+
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--people", type=int, default=500_000)
     parser.add_argument("--no-peer", action="store_true")
@@ -137,6 +139,8 @@ def main():
             theirs, peak = measured(f"{here}import study; study.peer(pathlib.Path({scratch!r}))")
             cells = shown(theirs), f"{peak:,.0f} MB", f"{theirs / own:.1f}x", f"{TARGET}x"
             row("pandas, lifelines and dcurves", *cells)
+            ours = pd.read_csv(study.parent / "results/tables/counts.csv")["n"].item()
+            print(f"\nWe analyse {ours:,} people, and the peer {len(peer_cohort(study.parent)):,}.")
 
 
 if __name__ == "__main__":

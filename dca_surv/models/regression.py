@@ -101,12 +101,16 @@ class Regressions:
 
     def baselines(self, linear: Sequence[Floats], training: Flags) -> list[list[Jumps]]:
         """[stratum][cause]. At a tie the event comes first, as it does in Aalen-Johansen."""
-        outcomes, causes = self.outcomes, []
-        assert outcomes.time is not None
-        for cause, steps in enumerate(self.steps):
+        outcomes = self.outcomes
+
+        def one(cause: int) -> list[Jumps]:
+            assert outcomes.time is not None
+            steps = self.steps[cause]
             steps = steps.after(outcomes.time, outcomes.event) if cause else steps
             hazard = Cox(RiskSets(steps, outcomes.weight * training), linear[cause]).hazard
-            causes.append([Jumps(steps.times[each], hazard[each]) for each in steps.strata])
+            return [Jumps(steps.times[each], hazard[each]) for each in steps.strata]
+
+        causes = in_threads(one, range(len(self.steps)), len(training))
         return list(map(list, zip(*causes, strict=True)))
 
     def check_strata(self, training: Flags, horizon: float, labels: list[list[str]]) -> None:

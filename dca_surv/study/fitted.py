@@ -15,9 +15,8 @@ from dca_surv.models.strategies import check_labels, score_formulas
 from dca_surv.people.gate import read_people
 from dca_surv.read.frames import column_of
 from dca_surv.read.table import Columns
-from dca_surv.reporting.wording import joined, quoted
 from dca_surv.spec.options import OUTCOME, SAMPLING
-from dca_surv.spec.settings import Settings, check_settings, fold_column
+from dca_surv.spec.settings import check_settings, fold_column
 from dca_surv.spec.values import listed, whole_number
 from dca_surv.study.schema import FIRST_KEYS, MOVE_UP, StudyFile
 
@@ -104,38 +103,3 @@ def final_models(file: StudyFile, shared: dict[str, Any], data: Columns) -> dict
         for label, formula in formulas.items():
             models[label] = fit_model(usable, formula, **options, level=file.level)
     return models
-
-
-def risk_sentences(file: StudyFile, settings: Settings) -> Iterator[str]:
-    if file.risks:
-        yield f"The risks of {quoted(file.risks)} were supplied, and were used as given."
-    regression = "Cox regression" if settings.horizons else "logistic regression"
-    if settings.horizons and settings.competing:
-        regression = "cause-specific Cox regressions, combined into cumulative incidence"
-
-    def fitted(section: Any) -> str:
-        together = quoted(section.groups or settings.cluster or "")
-        groups = f", keeping people of the same {together} together"
-        return (
-            f"Risks came from {regression}, by {section.folds}-fold cross-fitting stratified by "
-            f"event{groups * bool(section.groups or settings.cluster)} (seed {file.seed})."
-            + " Each imputed copy had its own fits, in the same folds." * bool(settings.imputation)
-            + " Missing predictors took the training folds' median or commonest category."
-            * bool(section.missing)
-        )
-
-    if score := file.add_score:
-        scale = "complementary log-log" if settings.horizons else "logit"
-        adjusted = f", both adjusted for {quoted(score.adjust)}" if score.adjust else ""
-        residual = (
-            f" Each score was first replaced by its residual from a linear regression on "
-            f"{quoted(score.residualize or '')} in the training folds."
-        ) * bool(score.residualize)
-        without, with_score = map(quoted, score_models(file))
-        yield (
-            f"The risk {quoted(score.risk)} was refitted on the {scale} scale, alone ({without}) "
-            f"and with {quoted(score.score)} ({with_score}){adjusted}.{residual} {fitted(score)}"
-        )
-    if file.cross_fit:
-        models = (f"{quoted(name)} ({text})" for name, text in file.cross_fit.models.items())
-        yield f"We fitted {joined(models)}. {fitted(file.cross_fit)}"

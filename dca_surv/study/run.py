@@ -23,6 +23,7 @@ from dca_surv.study.fitted import final_models, fitted_risks
 from dca_surv.study.origins import origins
 from dca_surv.study.source import missing_steps, read_source
 from dca_surv.study.study_file import Study, read_study
+from dca_surv.threads import started
 
 _EVENTS_PER_RISK_GROUP = 10
 
@@ -62,7 +63,7 @@ def run_study(path: FilePath, out: FilePath | None = None) -> Path:
     check_place(place, study.inputs, is_rounded=study.report.min_count is not None)
     with collected_warnings() as raised:
         results = _analyse(study)
-    results = replace(results, warnings=raised, inputs=study.inputs)
+    results = replace(results, warnings=[*raised, *results.warnings], inputs=study.inputs)
     return publish(results, study.report, place, origins(study.file, study.settings))
 
 
@@ -70,6 +71,12 @@ def _analyse(study: Study) -> Results:
     file, settings = study.file, study.settings
     data, flow, people = _people(study)
     options: dict[str, Any] = study.shared | {"risks": study.risks, "level": settings.level}
+
+    @started
+    def fitted() -> dict[str, Any]:
+        """Nothing else needs these, so they use the core that the analyses often leave idle."""
+        with collected_warnings() as raised:
+            return {"models": final_models(file, study.shared, data), "warnings": raised}
 
     def curve(**changes: Any) -> DecisionCurve:
         result = decision_curve(data, harm=file.harm, **options | changes)
@@ -91,7 +98,7 @@ def _analyse(study: Study) -> Results:
         curve(threshold_column=file.threshold_column) if file.threshold_column else None,
         flow,
         describe(first_copy, case, study.described),
-        final_models(file, study.shared, data),
+        **fitted(),
     )
 
 

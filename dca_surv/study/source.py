@@ -1,23 +1,21 @@
 """A study's people: its ready cohort, or the one that it builds."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from dca_surv.biobank.codes import code_file
 from dca_surv.biobank.cohort import assemble
 from dca_surv.biobank.flow import Flow
-from dca_surv.biobank.record_source import RecordSource, with_paths
+from dca_surv.biobank.record_source import with_paths
 from dca_surv.biobank.records import unmatched_codes
 from dca_surv.biobank.request import Request, checked_request
 from dca_surv.errors import InputError, warn
 from dca_surv.expressions.derive import Derivation
 from dca_surv.read.files import file_and_part
 from dca_surv.read.table import Columns, Table
-from dca_surv.reporting.wording import joined
 from dca_surv.spec.cohort_options import DERIVED
 from dca_surv.study.schema import FIRST_KEYS, KEYS, MOVE_UP, StudyFile
 
@@ -39,14 +37,14 @@ def settings_without_folders(settings: Mapping[str, Any]) -> dict[str, Any]:
 def cohort_request(file: StudyFile, home: Path = Path()) -> Request:
     options = _with_paths(file.cohort.model_dump(), lambda path: home / Path(path).expanduser())
     options |= {key: None for key in ("withdrawn", "scores") if not options[key]}
-    return checked_request(options | _derived(file))
+    return checked_request(options | derived_keys(file))
 
 
 def read_source(
     file: StudyFile, home: Path, analysed: Collection[str], described: Collection[str]
 ) -> tuple[Columns, pd.DataFrame]:
     """The named columns, and the flow that led to their rows, as `step` and `remaining`."""
-    derivation, names = Derivation(**_derived(file)), [*analysed, *described]
+    derivation, names = Derivation(**derived_keys(file)), [*analysed, *described]
     if file.cohort is not None:
         cohort = assemble(cohort_request(file, home), derivation.behind(analysed))
         for source, codes in unmatched_codes(cohort.records).items():
@@ -96,11 +94,11 @@ def cohort_outcome(file: StudyFile) -> dict[str, Any]:
 
 def refuse_swallowed_options(file: StudyFile, used: Collection[str]) -> None:
     """Under [cohort.keep], `weights = "w"` would keep a column and silently weight nobody."""
-    derivation = Derivation(**_derived(file))
+    derivation = Derivation(**derived_keys(file))
     conditions = [name for each in derivation.exclude.values() for name in each.names]
     used = derivation.behind([*used, *conditions])
     keep = file.cohort and file.cohort.keep
-    for table, names in {"keep": keep, **_derived(file)}.items():
+    for table, names in {"keep": keep, **derived_keys(file)}.items():
         for name in names if isinstance(names, dict) else ():
             if name not in KEYS or (name in used and table != "exclude"):
                 continue
@@ -114,53 +112,7 @@ def refuse_swallowed_options(file: StudyFile, used: Collection[str]) -> None:
             )
 
 
-def cohort_sentences(file: StudyFile) -> Iterator[str]:
-    """How the people were chosen and followed. They hold no counts."""
-    if file.cohort is not None:
-        yield from _follow_up_sentences(cohort_request(file))
-    if exclude := _derived(file)["exclude"]:
-        criteria = "; ".join(f"{step} ({' '.join(text.split())})" for step, text in exclude.items())
-        yield f"We excluded those who met these criteria, or lacked their values: {criteria}."
-
-
-def _follow_up_sentences(request: Request) -> Iterator[str]:
-    has_periods = any(source.period for source in request.records)
-    ends = ["the first event", *["death"] * request.has_deaths]
-    ends += [*["loss to follow-up"] * bool(request.lost), *["the end of observation"] * has_periods]
-    ends += ["the administrative end of follow-up"]
-    yield f"People were followed from baseline to the earliest of {joined(ends)}."
-    if codes := _codes(request.records, "event"):
-        dates = f", or the date in {' or '.join(request.event)} if earlier" * bool(request.event)
-        yield f"The event was the first record of {codes}{dates}."
-    if request.has_deaths:
-        yield "Death before the event was a competing event."
-    left = [*["had withdrawn"] * bool(request.withdrawn), "had the event on or before baseline"]
-    left += ["had no usable dates or follow-up", *["lacked a score"] * bool(request.scores)]
-    yield f"We excluded those who {', '.join(left[:-1])} or {left[-1]}."
-    if codes := _codes(request.records, "prevalent"):
-        yield f"We also excluded those with a record on or before baseline of {codes}."
-    if request.missing_flag:
-        fate = "excluded" if request.missing_flag == "exclude" else "counted as non-cases"
-        yield f"People with no event flag were {fate}."
-    if request.relatives:
-        yield "People connected by kinship of the third degree or closer formed one family."
-
-
-def _codes(sources: Iterable[RecordSource], role: str) -> str:
-    def shown(entry: Any) -> str:
-        file = code_file(entry)
-        return str(entry) if file is None else f"the codes in {PureWindowsPath(file).name}"
-
-    def described(source: RecordSource) -> str:
-        codes, where = source.roles[role], f" where {source.where.text}" if source.where else ""
-        if codes is True:
-            return f"any kind in {PureWindowsPath(source.file).name}{where}"
-        return f"{', '.join(map(shown, codes))} in {' or '.join(source.code)}{where}"
-
-    return "; or ".join(described(source) for source in sources if role in source.roles)
-
-
-def _derived(file: StudyFile) -> dict[str, Any]:
+def derived_keys(file: StudyFile) -> dict[str, Any]:
     return {key: getattr(file, key) for key in DERIVED}
 
 
