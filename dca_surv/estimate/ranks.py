@@ -19,8 +19,8 @@ _DOUBT = 1 << 4  # of the last of those places
 
 
 def count_reached(values: NDArray[Any], edges: Floats, dtype: np.dtype[Any]) -> Integers:
-    """`searchsorted(edges, values, "right")` for non-negative values, by a look-up table or, where
-    the edges are evenly spaced, by arithmetic."""
+    """`searchsorted(edges, values, "right")`, by a look-up table or, where the edges are evenly
+    spaced, by arithmetic."""
     cells = min(_CELLS_PER_EDGE * len(edges) + _SPARE_CELLS, max(len(edges), _CELLS_IN_CACHE))
     scale = cells / max(edges[-1], 1e-300)
     edges_before_cell = np.zeros(cells + 2, np.uint32)
@@ -35,7 +35,7 @@ def _look_up(
 ) -> None:
     last_cell = float(len(edges_before_cell) - 2)
     for edge in edges[:-1]:
-        edges_before_cell[np.uint32(min(edge * scale, last_cell)) + 1] += 1
+        edges_before_cell[np.uint32(min(max(edge * scale, 0.0), last_cell)) + 1] += 1
     crowded = False
     for later in range(1, len(edges_before_cell)):
         crowded |= edges_before_cell[later] > 1
@@ -47,7 +47,7 @@ def _look_up(
             continue
         per_value = 0.0  # values that lie on the edges, such as rounded risks, will do so again
         for row in range(len(block)):
-            cells[row] = np.int32(min(block[row] * scale, last_cell))
+            cells[row] = np.int32(min(max(block[row] * scale, 0.0), last_cell))
         for row in range(len(block)):
             value, cell = block[row], cells[row]
             count = edges_before_cell[cell]

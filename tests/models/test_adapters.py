@@ -91,6 +91,15 @@ def test_tied_events_give_their_own_shares():
         dca.predict_risk(model.set_params(ties="efron").fit(data[["g"]], outcome), data, horizon=1)
 
 
+def test_a_cox_model_with_negative_durations_depends_only_on_their_order(cohort):
+    def risks(shift):
+        data = cohort.assign(time=cohort.time - shift)
+        model = lifelines.CoxPHFitter().fit(data, "time", "cad", formula="age + prs")
+        return dca.predict_risk(model, cohort, horizon=8 - shift)
+
+    np.testing.assert_allclose(risks(3), risks(0))
+
+
 def test_a_model_for_each_cause_gives_the_cumulative_incidence(cohort):
     def cox(cause):
         data = cohort.assign(happened=cohort.event == cause)
