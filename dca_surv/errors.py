@@ -54,6 +54,7 @@ class DataWarning(UserWarning):
 
 
 _collectors: ContextVar[tuple[list[DataWarning], ...]] = ContextVar("collectors", default=())
+_held: ContextVar[list[DataWarning] | None] = ContextVar("held", default=None)
 
 
 @contextmanager
@@ -67,6 +68,17 @@ def collected_warnings() -> Iterator[list[DataWarning]]:
         _collectors.reset(token)
 
 
+@contextmanager
+def held_warnings() -> Iterator[list[DataWarning]]:
+    """The same, but nobody else sees or collects them until they are given to `warn` again."""
+    held: list[DataWarning] = []
+    token = _held.set(held)
+    try:
+        yield held
+    finally:
+        _held.reset(token)
+
+
 def warn(template: str, **fields: Any) -> None:
     """Warn at the user's own line. A warning that differs only in its statistics is a repeat."""
 
@@ -74,6 +86,9 @@ def warn(template: str, **fields: Any) -> None:
         return warning.template, *(v for v in warning.fields.values() if not isinstance(v, float))
 
     warning = DataWarning(template, fields)
+    if (held := _held.get()) is not None:
+        held.append(warning)
+        return
     fresh = [found for found in _collectors.get() if subject(warning) not in map(subject, found)]
     for found in fresh:
         found.append(warning)

@@ -6,12 +6,13 @@ Numba's own `parallel=True` is not used: it kills forked children or aborts unde
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from contextlib import nullcontext
+from functools import cache, cached_property
 from itertools import chain
 from threading import current_thread
-from typing import TypeVar
+from typing import Any, TypeVar
 
-from dca_surv.errors import InputError
+from dca_surv.errors import DataWarning, InputError, held_warnings, warn
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -53,8 +54,32 @@ def in_threads(
 
 
 def started(work: Callable[[], Result]) -> Callable[[], Result]:
-    """Start `work` while the caller goes on, and return what waits for its result."""
-    return cache(work) if _is_serial() else _pool(thread_count()).submit(work).result
+    """Start `work` while the caller goes on, and return what waits for its result. Its warnings
+    come with the result, so they are the same, and in the same order, with any number of threads.
+    """
+
+    def quietly() -> tuple[Result, list[DataWarning]]:
+        with held_warnings() as held:
+            return work(), held
+
+    wait = quietly if _is_serial() else _pool(thread_count()).submit(quietly).result
+
+    @cache
+    def finished() -> Result:
+        result, held = wait()
+        for warning in held:
+            warn(warning.template, **warning.fields)
+        return result
+
+    return finished
+
+
+def cached_unlocked(method: Callable[[Any], Result]) -> cached_property[Result]:
+    """A `cached_property` that may wait for the pool. In Python 3.11 a plain one holds a lock for
+    its whole class meanwhile, and workers that want the lock for another caller never finish."""
+    cached = cached_property(method)
+    vars(cached)["lock"] = nullcontext()
+    return cached
 
 
 def _is_serial() -> bool:

@@ -1,7 +1,6 @@
 """Net benefit when each person has their own threshold (see docs/methods.md)."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,6 +14,7 @@ from dca_surv.estimate.sample import Sample
 from dca_surv.estimate.stratum import TREAT_NONE
 from dca_surv.people.gate import People
 from dca_surv.people.precision import reaches
+from dca_surv.threads import cached_unlocked
 
 # With more values than this, the positives at each are too few for an estimate of their own.
 _MOST_BANDS = 30
@@ -30,11 +30,11 @@ class OwnThresholds(Sample):
     population: Population
     benefits: tuple[Measure, ...]
 
-    @cached_property
+    @cached_unlocked
     def net_benefit(self) -> Floats:
         return np.array([[each.value] for each in self.benefits]) - self.fixed_harm
 
-    @cached_property
+    @cached_unlocked
     def variance(self) -> Floats:
         return np.array(list(map(self.population.se, self.benefits))) ** 2
 

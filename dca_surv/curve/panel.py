@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -15,6 +14,7 @@ from dca_surv.estimate.compiled import Floats
 from dca_surv.estimate.intervals import critical_value
 from dca_surv.estimate.sample import Sample
 from dca_surv.estimate.uncertainty import Estimate, curve_estimates, difference_estimate
+from dca_surv.threads import cached_unlocked
 
 FrameColumns: TypeAlias = dict[str, Any]  # arrays and single values that broadcast together
 
@@ -48,11 +48,11 @@ class Panel:
         """As `Sample.valued`."""
         return Panel(self.labels, tuple(each.valued(gain, cost) for each in self.copies), None)
 
-    @cached_property
+    @cached_unlocked
     def _curves_by_copy(self) -> list[Estimate]:
         return list(map(curve_estimates, self.copies))
 
-    @cached_property
+    @cached_unlocked
     def curves(self) -> Estimate:
         return Estimate.of_copies(self._curves_by_copy)
 
@@ -60,7 +60,7 @@ class Panel:
         pairs = zip(self.copies, self._curves_by_copy, strict=True)
         return Estimate.of_copies([difference_estimate(*each, a, b) for each in pairs])
 
-    @cached_property
+    @cached_unlocked
     def outcomes(self) -> NDArray[np.int64]:
         """People followed to the horizon event-free, with the event, competing, and censored."""
         counts = self.mean(lambda each: each.total(lambda s: s.tally.by_outcome(s.tally.count), 0))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from itertools import accumulate, pairwise
 from typing import Any
 
@@ -19,7 +19,7 @@ from dca_surv.estimate.ranks import moved
 from dca_surv.estimate.stratum import TREAT_ALL, TREAT_NONE, Stratum
 from dca_surv.estimate.tally import Tally, tally
 from dca_surv.estimate.weighted import Followed, WeightedStratum
-from dca_surv.threads import in_threads
+from dca_surv.threads import cached_unlocked, in_threads
 
 _ROUNDING = 1e-20  # of a difference's variance, beside those of its two sides
 
@@ -128,28 +128,28 @@ class Sample:
     def payoff(self) -> Payoff:
         return self.strata[0].payoff
 
-    @cached_property
+    @cached_unlocked
     def harm(self) -> Floats:
         return self.fixed_harm + self.total(lambda stratum: stratum.mean_harm)
 
-    @cached_property
+    @cached_unlocked
     def positive(self) -> Floats:
         return self.total(lambda stratum: stratum.positive)
 
-    @cached_property
+    @cached_unlocked
     def tp_rate(self) -> Floats:
         return self.total(lambda stratum: stratum.tp_rate)
 
-    @cached_property
+    @cached_unlocked
     def fp_rate(self) -> Floats:
         return self.total(lambda stratum: stratum.fp_rate)
 
-    @cached_property
+    @cached_unlocked
     def count(self) -> Floats:
         """How many people are positive, unweighted."""
         return self.total(lambda stratum: stratum.own.count, power=0)
 
-    @cached_property
+    @cached_unlocked
     def net_benefit(self) -> Floats:
         return self.payoff.of(self.tp_rate, self.fp_rate) - self.harm
 
@@ -178,7 +178,7 @@ class Sample:
         sums = [stratum.pooled_influence(signs, pools.between(*rows)) for stratum, rows in parts]
         return self._combined(sums, 1)
 
-    @cached_property
+    @cached_unlocked
     def lone(self) -> Sequence[Stratum]:
         """The strata, with variances from only those who share no cluster. Most of a biobank is
         unrelated, and needs no pool."""
@@ -191,7 +191,7 @@ class Sample:
         assert self.clusters is not None
         return self.clusters.shared_variance(pooled, len(self.thresholds))
 
-    @cached_property
+    @cached_unlocked
     def variance(self) -> Floats:
         variance = self._combined([stratum.variance for stratum in self.lone], 2)
         if self.clusters is None:

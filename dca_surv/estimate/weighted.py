@@ -17,7 +17,7 @@ from dca_surv.estimate.net_benefit import Payoff
 from dca_surv.estimate.ranks import moved
 from dca_surv.estimate.stratum import TREAT_ALL, Stratum, with_references
 from dca_surv.estimate.tally import Tally
-from dca_surv.threads import in_threads
+from dca_surv.threads import cached_unlocked, in_threads
 
 # The rows of a strategy's terms: what anyone's derivative has, what a positive's has besides, and
 # what it gains for each unit of their inflation, without the event and then with it.
@@ -115,7 +115,7 @@ class WeightedStratum(Stratum):
         seen = self.effective_positives * squares / np.where(self.known, self.known, 1) ** 2
         return np.max([expected, seen, self._inflation_by_count()], axis=0)
 
-    @cached_property
+    @cached_unlocked
     def variance(self) -> Floats:
         def of(model: int) -> Floats:
             return self._variance(self._sides({model: 1}), {model: 1})

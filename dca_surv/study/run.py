@@ -63,7 +63,7 @@ def run_study(path: FilePath, out: FilePath | None = None) -> Path:
     check_place(place, study.inputs, is_rounded=study.report.min_count is not None)
     with collected_warnings() as raised:
         results = _analyse(study)
-    results = replace(results, warnings=[*raised, *results.warnings], inputs=study.inputs)
+    results = replace(results, warnings=raised, inputs=study.inputs)
     return publish(results, study.report, place, origins(study.file, study.settings))
 
 
@@ -71,12 +71,8 @@ def _analyse(study: Study) -> Results:
     file, settings = study.file, study.settings
     data, flow, people = _people(study)
     options: dict[str, Any] = study.shared | {"risks": study.risks, "level": settings.level}
-
-    @started
-    def fitted() -> dict[str, Any]:
-        """Nothing else needs these, so they use the core that the analyses often leave idle."""
-        with collected_warnings() as raised:
-            return {"models": final_models(file, study.shared, data), "warnings": raised}
+    # Nothing else needs these, so they use the core that the analyses often leave idle.
+    models = started(lambda: final_models(file, study.shared, data))
 
     def curve(**changes: Any) -> DecisionCurve:
         result = decision_curve(data, harm=file.harm, **options | changes)
@@ -98,7 +94,7 @@ def _analyse(study: Study) -> Results:
         curve(threshold_column=file.threshold_column) if file.threshold_column else None,
         flow,
         describe(first_copy, case, study.described),
-        **fitted(),
+        models(),
     )
 
 

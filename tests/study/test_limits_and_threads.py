@@ -7,6 +7,8 @@ import pandas as pd
 import pytest
 
 import dca_surv as dca
+from dca_surv.estimate import sample
+from dca_surv.threads import in_threads
 
 
 @pytest.mark.filterwarnings("ignore::dca_surv.DataWarning")
@@ -31,6 +33,45 @@ def test_studies_in_threads_keep_their_warnings_apart(study, people):
         [False, False],
     ]
     assert [text.count("survival rather than risk") for text in pages] == [1, 1, 0]
+
+
+@pytest.mark.parametrize("threads", ["1", "2"])
+def test_the_final_models_warn_once_and_last_at_the_callers_line(
+    study, people, monkeypatch, threads
+):
+    monkeypatch.setenv("DCA_SURV_THREADS", threads)
+    data = people.assign(
+        prs=people["prs"].mask(people.index < 40),
+        months=12 * people["age"],
+        upturned=1 - people["clinical"],
+    )
+    more = "[cross_fit]\nmodels = {a = 'age + months + prs'}\nmissing = 'impute'"
+    with pytest.warns(dca.DataWarning) as caught:
+        page = dca.run_study(study(more, frame=data, risks='"upturned"')).read_text("utf-8")
+    texts = [str(each.message) for each in caught]
+    for words in ("filled in for 40 people", "survival rather than risk", "has no coefficient"):
+        assert sum(words in text for text in texts) == page.count(words) == 1
+    assert "has no coefficient" in texts[-1]
+    assert {each.filename for each in caught} == {__file__}
+
+
+def test_a_curve_that_waits_for_the_pool_does_not_hold_up_another(people, monkeypatch):
+    """If it did, the other's work could fill the pool, and both would wait for ever."""
+    data, together = people.assign(family=people.index // 2), Barrier(2)
+
+    def frame():
+        options = {"time": "time", "horizon": 10, "competing": 2, "cluster": "family"}
+        return dca.decision_curve(data, "clinical", "event", **options).to_frame()
+
+    def once_both_wait(*arguments):
+        together.wait(60)
+        return in_threads(*arguments)
+
+    alone = frame()
+    monkeypatch.setattr(sample, "in_threads", once_both_wait)
+    with ThreadPoolExecutor(2) as pool:
+        for each in [pool.submit(frame), pool.submit(frame)]:
+            pd.testing.assert_frame_equal(each.result(), alone)
 
 
 def horizons(count):
