@@ -37,7 +37,7 @@ class Variable:
         means: dict[str, Any] = {
             f.name: _mean([getattr(copy, f.name) for copy in copies]) for f in fields(cls)
         }
-        shifted = [copy.value - copies[0].value for copy in copies]  # copies that agree give 0
+        shifted = [copy.less(copies[0]) for copy in copies]  # copies that agree give 0
         between = (1 + 1 / len(copies)) * np.var(shifted, axis=0, ddof=1)
         variance, complete = means["variance"] + between, means["df"]
         with np.errstate(divide="ignore", invalid="ignore"):
@@ -45,6 +45,9 @@ class Variable:
             observed = (1 - 2 / (complete + 3)) * complete * np.maximum(1 - imputed, 1e-9)
             df = np.maximum(1 / (imputed**2 / (len(copies) - 1) + 1 / observed), 1)
         return replace(copies[0], **means | {"variance": variance, "df": df})
+
+    def less(self, other: Self) -> Floats:
+        return self.value - other.value
 
     @property
     def se(self) -> Floats:

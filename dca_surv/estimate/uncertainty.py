@@ -49,6 +49,11 @@ class Estimate(Variable):
     def row(self, index: Any) -> "Estimate":
         return replace(self, **{n: each[index] for n, each in vars(self).items() if np.ndim(each)})
 
+    def less(self, other: "Estimate") -> Floats:
+        """Rounding error must not count as doubt between copies: beside a variance of 0 it would
+        take all the degrees of freedom, and widen the notional people's interval."""
+        return gap(self.value, other.value)
+
     def spread(self, people: float | Floats = 1) -> Floats:
         """The standard error with that many notional people of each kind."""
         return np.sqrt(self.variance + people * self.notional_variance)

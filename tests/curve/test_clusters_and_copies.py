@@ -101,6 +101,22 @@ def test_rubins_rules(data, options):
     assert (banded["band_low"] < banded["ci_low"]).all()
 
 
+def test_copies_that_differ_only_by_rounding_error_give_the_interval_of_one(data):
+    rng = np.random.default_rng(0)
+    data["w"] = rng.exponential(size=600)
+    # Both models flag everyone at the lowest threshold, but add up their weights in other orders.
+    copies = [
+        data.assign(imp=each, a=rng.uniform(0.15, 0.4, 600), b=rng.uniform(0.15, 0.4, 600))
+        for each in range(1, 6)
+    ]
+
+    def lowest(frame, **options):
+        curve = curve_of(frame, weights="w", harm={"a": 0.01}, **FEW, **options)
+        return curve.compare("a", "b").to_frame()[["ci_low", "ci_high", "prob_better"]][:1]
+
+    assert_allclose(lowest(pd.concat(copies), imputation="imp"), lowest(copies[0]))
+
+
 def test_identical_copies_give_the_curve_of_one(data):
     whole = pd.concat([data.assign(imp=each) for each in range(1, 11)])
     pooled = curve_of(whole, imputation="imp")
