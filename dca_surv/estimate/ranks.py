@@ -15,6 +15,7 @@ _SPARE_CELLS = 2048
 _CELLS_IN_CACHE = 2**19
 _MOST_WHOLE = 2**16
 _FRACTION = 32  # binary places of a value's position on an even grid
+_WHOLE = 1 << _FRACTION
 _DOUBT = 1 << 4  # of the last of those places
 
 
@@ -35,19 +36,19 @@ def _look_up(
 ) -> None:
     last_cell = float(len(edges_before_cell) - 2)
     for edge in edges[:-1]:
-        edges_before_cell[np.uint32(min(max(edge * scale, 0.0), last_cell)) + 1] += 1
+        edges_before_cell[np.uint32(_between(edge * scale, 0.0, last_cell)) + 1] += 1
     crowded = False
     for later in range(1, len(edges_before_cell)):
         crowded |= edges_before_cell[later] > 1
         edges_before_cell[later] += edges_before_cell[later - 1]
-    cells, per_value = np.empty(BLOCK, np.uint32), _per_value(edges[:-1])
+    cells, per_value = np.empty(BLOCK, np.uint32), _per_value(edges)
     for start in range(0, len(values), BLOCK):
         block, counts = values[start : start + BLOCK], reached[start : start + BLOCK]
         if per_value and _count_evenly(block, edges[0], per_value, len(edges) - 1, counts):
             continue
         per_value = 0.0  # values that lie on the edges, such as rounded risks, will do so again
         for row in range(len(block)):
-            cells[row] = np.int32(min(max(block[row] * scale, 0.0), last_cell))
+            cells[row] = np.int32(_between(block[row] * scale, 0.0, last_cell))
         for row in range(len(block)):
             value, cell = block[row], cells[row]
             count = edges_before_cell[cell]
@@ -61,9 +62,10 @@ def _look_up(
 @part
 def _per_value(edges: Floats) -> float:
     """The distance between even edges is 1 in `_FRACTION` places. 0 if they are not even."""
-    per_value = (len(edges) - 1) * 2.0**_FRACTION / (edges[-1] - edges[0])
-    for index in range(len(edges)):
-        if not abs((edges[index] - edges[0]) * per_value - index * 2.0**_FRACTION) < _DOUBT / 4:
+    last = len(edges) - 2  # before the NaN
+    per_value = last * _WHOLE / (edges[last] - edges[0])
+    for index in range(last + 1):
+        if not -_DOUBT / 4 < (edges[index] - edges[0]) * per_value - index * _WHOLE < _DOUBT / 4:
             return 0.0
     return per_value
 
@@ -73,13 +75,20 @@ def _count_evenly(
     values: Floats, first: float, per_value: float, edges: int, counts: Integers
 ) -> bool:
     """False if a value is so near an edge that only a comparison can tell its side."""
-    whole, doubtful = 1 << _FRACTION, False
+    doubtful = False
     for row in range(len(values)):
-        position = min(max((values[row] - first) * per_value, -whole / 2), (edges - 0.5) * whole)
-        raised = np.int64(position) + whole + _DOUBT
+        position = _between((values[row] - first) * per_value, -_WHOLE / 2, (edges - 0.5) * _WHOLE)
+        raised = np.int64(position) + _WHOLE + _DOUBT
         counts[row] = raised >> _FRACTION
-        doubtful |= int(raised & (whole - 1)) < 2 * _DOUBT
+        doubtful |= int(raised & (_WHOLE - 1)) < 2 * _DOUBT
     return not doubtful
+
+
+@part
+def _between(value: float, low: float, high: float) -> float:
+    """Quicker to compile than `min` and `max`. NaN gives `low`."""
+    value = value if value > low else low
+    return value if value < high else high
 
 
 @part
