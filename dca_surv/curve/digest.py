@@ -10,7 +10,6 @@ import numpy as np
 from dca_surv.curve.plausibility import Profile, profile
 from dca_surv.curve.spans import spans_of
 from dca_surv.estimate.binned import Binned, concatenated, extended, merged
-from dca_surv.estimate.compiled import Floats, Integers
 from dca_surv.estimate.dependence import ranked_predictors
 from dca_surv.estimate.ranks import distinct
 from dca_surv.people.censoring import checked_columns, periods_of, tested_groups
@@ -19,6 +18,7 @@ from dca_surv.people.groups import Groups
 from dca_surv.people.precision import Bins, cuts_reached
 from dca_surv.people.totals import Totals, refuse_unusable
 from dca_surv.progress import track
+from dca_surv.read.arrays import Floats, Integers
 from dca_surv.read.column import Column
 from dca_surv.read.faults import RowError, first_fault
 from dca_surv.read.frames import Frame, is_dask

@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 
 from dca_surv.estimate.binned import Binned
 from dca_surv.estimate.bootstrap import Replicates
-from dca_surv.estimate.compiled import Floats
 from dca_surv.estimate.intervals import critical_value
 from dca_surv.estimate.sample import Sample
 from dca_surv.estimate.uncertainty import Estimate, curve_estimates, difference_estimate
+from dca_surv.read.arrays import Floats
 from dca_surv.threads import cached_unlocked
 
 FrameColumns: TypeAlias = dict[str, Any]  # arrays and single values that broadcast together

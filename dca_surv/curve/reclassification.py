@@ -12,7 +12,6 @@ from dca_surv.curve.panel import FrameColumns, Panel, long_frame
 from dca_surv.curve.printout import reclassification_printout
 from dca_surv.errors import InputError
 from dca_surv.estimate.binned import EVENT
-from dca_surv.estimate.compiled import Integers
 from dca_surv.estimate.intervals import critical_value
 from dca_surv.estimate.net_benefit import gap
 from dca_surv.estimate.sample import Sample
@@ -27,6 +26,7 @@ from dca_surv.estimate.uncertainty import (
 )
 from dca_surv.present.numbers import percent
 from dca_surv.present.text import Printable, Printout
+from dca_surv.read.arrays import Integers
 from dca_surv.spec.limits import refuse_over_limit
 from dca_surv.spec.settings import Settings
 from dca_surv.spec.thresholds import check_thresholds

@@ -14,11 +14,11 @@ from dca_surv.curve.panel import FrameColumns, Panel, long_frame
 from dca_surv.curve.printout import curve_printout
 from dca_surv.errors import DataWarning, InputError
 from dca_surv.estimate.bootstrap import Replicates, Resampler
-from dca_surv.estimate.compiled import Floats
 from dca_surv.estimate.reweighted import LANES
 from dca_surv.people.censoring import Censoring
 from dca_surv.present.text import Printable, Printout
 from dca_surv.progress import track
+from dca_surv.read.arrays import Floats
 from dca_surv.spec.limits import refuse_over_limit
 from dca_surv.spec.settings import Settings
 from dca_surv.spec.values import whole_number

@@ -6,8 +6,9 @@ import numpy as np
 
 from dca_surv.estimate.binned import CENSORED, Binned
 from dca_surv.estimate.censoring import CensoringWeights
-from dca_surv.estimate.compiled import Floats, kernel, read_only
+from dca_surv.estimate.compiled import kernel, read_only
 from dca_surv.people.gate import People
+from dca_surv.read.arrays import Floats
 from dca_surv.spec.settings import Settings
 
 _MOST_STEPS = float(np.finfo(np.float32).max)

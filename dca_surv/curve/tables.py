@@ -7,13 +7,13 @@ import numpy as np
 
 from dca_surv.curve.panel import FrameColumns, Panel, interval_columns
 from dca_surv.estimate.binned import EVENT
-from dca_surv.estimate.compiled import Flags, Floats
 from dca_surv.estimate.consequences import consequences
 from dca_surv.estimate.intervals import critical_value
 from dca_surv.estimate.net_benefit import gap, odds, ratio
 from dca_surv.estimate.normal_draws import expected_value_of_perfect_information
 from dca_surv.estimate.stratum import TREAT_ALL, TREAT_NONE
 from dca_surv.estimate.uncertainty import SPARSE_BELOW, Estimate, status
+from dca_surv.read.arrays import Flags, Floats
 from dca_surv.spec.settings import Settings
 
 

@@ -13,9 +13,10 @@ from typing import cast
 import numpy as np
 
 from dca_surv.estimate import cox
-from dca_surv.estimate.compiled import Flags, Floats, Integers, kernel
+from dca_surv.estimate.compiled import kernel
 from dca_surv.estimate.newton import LARGEST_LINEAR, Fit, centre
 from dca_surv.estimate.ranks import count_reached, distinct, moved, sort_by_code
+from dca_surv.read.arrays import Flags, Floats, Integers
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from dca_surv.estimate.compiled import Flags, Floats, Integers
 from dca_surv.estimate.influence import Pools
+from dca_surv.read.arrays import Flags, Floats, Integers
 
 _VALUES_AT_ONCE = 1 << 23
 

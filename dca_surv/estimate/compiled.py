@@ -1,15 +1,14 @@
 """How the hot loops are compiled."""
 
 from collections.abc import Callable
-from typing import Any, TypeAlias, TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
 from numpy.typing import NDArray
 
-Floats: TypeAlias = NDArray[np.float64]
-Integers: TypeAlias = NDArray[np.integer[Any]]
-Flags: TypeAlias = NDArray[np.bool_]
+from dca_surv.read.arrays import Floats
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # A loop that indexes a table is not vectorised, so the indexes come first, this many at a time.

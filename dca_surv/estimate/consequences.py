@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from dca_surv.estimate.compiled import Floats
 from dca_surv.estimate.sample import Sample
 from dca_surv.estimate.stratum import TREAT_ALL, TREAT_NONE
 from dca_surv.estimate.uncertainty import Estimate, notional_sizes, risk_estimates, share_estimates
+from dca_surv.read.arrays import Floats
 
 
 def consequences(sample: Sample) -> tuple[Floats, dict[str, Estimate]]:

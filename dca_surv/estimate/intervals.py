@@ -7,8 +7,8 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
-from dca_surv.estimate.compiled import Floats
 from dca_surv.estimate.student import widened
+from dca_surv.read.arrays import Floats
 
 
 def critical_value(level: float) -> float:

@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from dca_surv.estimate.compiled import Flags, Floats, Integers, kernel, total_of
+from dca_surv.estimate.compiled import kernel, total_of
 from dca_surv.estimate.influence import Pools
 from dca_surv.estimate.intervals import critical_value
 from dca_surv.estimate.net_benefit import gap
 from dca_surv.estimate.sample import Sample
 from dca_surv.estimate.uncertainty import Estimate
+from dca_surv.read.arrays import Flags, Floats, Integers
 
 _POOLS = 2048
 _BAND_DRAWS = 10_000

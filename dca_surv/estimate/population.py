@@ -14,12 +14,12 @@ from numpy.typing import NDArray
 from dca_surv.estimate.binned import CENSORED, EVENT, Binned
 from dca_surv.estimate.censoring import CensoringModel, CensoringWeights
 from dca_surv.estimate.clusters import Clusters
-from dca_surv.estimate.compiled import Floats, Integers
 from dca_surv.estimate.influence import Measure
 from dca_surv.estimate.intervals import Uncertain
 from dca_surv.estimate.sample import Sample
 from dca_surv.estimate.stratum import TREAT_ALL
 from dca_surv.estimate.uncertainty import Estimate, curve_estimates, risk_estimates
+from dca_surv.read.arrays import Floats, Integers
 
 _ZERO = np.zeros(1)
 

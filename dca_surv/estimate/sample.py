@@ -12,13 +12,13 @@ from numpy.typing import NDArray
 from dca_surv.estimate.binned import EVENT, Binned
 from dca_surv.estimate.censoring import CensoringWeights
 from dca_surv.estimate.clusters import Clusters
-from dca_surv.estimate.compiled import Flags, Floats, Integers
 from dca_surv.estimate.influence import Measure, Pools
 from dca_surv.estimate.net_benefit import Payoff, odds
 from dca_surv.estimate.ranks import moved
 from dca_surv.estimate.stratum import TREAT_ALL, TREAT_NONE, Stratum
 from dca_surv.estimate.tally import Tally, tally
 from dca_surv.estimate.weighted import Followed, WeightedStratum
+from dca_surv.read.arrays import Flags, Floats, Integers
 from dca_surv.threads import cached_unlocked, in_threads
 
 _ROUNDING = 1e-20  # of a difference's variance, beside those of its two sides

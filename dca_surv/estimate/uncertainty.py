@@ -12,12 +12,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dca_surv.estimate.binned import EVENT
-from dca_surv.estimate.compiled import Floats
 from dca_surv.estimate.intervals import Variable, critical_value
 from dca_surv.estimate.net_benefit import gap, ratio
 from dca_surv.estimate.sample import Sample
 from dca_surv.estimate.stratum import Stratum
 from dca_surv.estimate.student import chance_within
+from dca_surv.read.arrays import Floats
 from dca_surv.threads import in_threads
 
 SPARSE_BELOW = 20  # effective positives

@@ -10,13 +10,14 @@ import numpy as np
 
 from dca_surv.estimate.binned import EVENT
 from dca_surv.estimate.censoring import CensoringWeights
-from dca_surv.estimate.compiled import Floats, Integers, kernel, part
+from dca_surv.estimate.compiled import kernel, part
 from dca_surv.estimate.horizon import at_or_above
 from dca_surv.estimate.influence import Pools
 from dca_surv.estimate.net_benefit import Payoff
 from dca_surv.estimate.ranks import moved
 from dca_surv.estimate.stratum import TREAT_ALL, Stratum, with_references
 from dca_surv.estimate.tally import Tally
+from dca_surv.read.arrays import Floats, Integers
 from dca_surv.threads import cached_unlocked, in_threads
 
 # The rows of a strategy's terms: what anyone's derivative has, what a positive's has besides, and

@@ -10,7 +10,6 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from dca_surv.errors import InputError
-from dca_surv.estimate.compiled import Flags, Floats
 from dca_surv.estimate.newton import centre
 from dca_surv.formula.design import Design
 from dca_surv.models.adapters import dispatch, libraries
@@ -27,6 +26,7 @@ from dca_surv.models.regression import (
 from dca_surv.people.gate import People
 from dca_surv.present.numbers import share
 from dca_surv.progress import track
+from dca_surv.read.arrays import Flags, Floats
 from dca_surv.spec.values import listed
 
 _NEAR_AN_END = 1e-4

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from dca_surv.estimate.compiled import Flags, Floats, Integers
 from dca_surv.formula.design import Constants, Design
 from dca_surv.formula.parse import Factor
 from dca_surv.formula.transforms import BASES
 from dca_surv.models.regression import Outcomes
+from dca_surv.read.arrays import Flags, Floats, Integers
 from dca_surv.read.names import quoted_few
 from dca_surv.spec.limits import FEWEST_TO_DESCRIBE
 from dca_surv.threads import in_threads

@@ -7,7 +7,6 @@ from typing import Any, Literal
 import numpy as np
 
 from dca_surv.errors import InputError, warn
-from dca_surv.estimate.compiled import Flags, Floats
 from dca_surv.estimate.intervals import Uncertain
 from dca_surv.estimate.newton import Fit, linear_predictor, weighted_squares
 from dca_surv.estimate.population import Population
@@ -25,6 +24,7 @@ from dca_surv.models.regression import (
     strata_of,
 )
 from dca_surv.people.gate import read_people
+from dca_surv.read.arrays import Flags, Floats
 from dca_surv.threads import in_threads
 
 

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from dca_surv.errors import InputError, warn
-from dca_surv.estimate.compiled import Integers
 from dca_surv.estimate.cox import Indexes
 from dca_surv.models.regression import Outcomes
 from dca_surv.people.gate import People
+from dca_surv.read.arrays import Integers
 from dca_surv.read.faults import refuse_rows
 from dca_surv.spec.limits import LIMITS
 from dca_surv.spec.values import whole_number

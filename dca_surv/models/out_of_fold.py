@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from dca_surv.errors import InputError, warn
-from dca_surv.estimate.compiled import Flags, Floats
 from dca_surv.estimate.cox import Indexes
 from dca_surv.estimate.incidence import competing_by_slice, incidence, ratio
 from dca_surv.estimate.logistic import probability
@@ -20,6 +19,7 @@ from dca_surv.models.recipes import Recipe, warn_filled
 from dca_surv.models.regression import Outcomes, Regressions, shrunk, strata_of
 from dca_surv.people.gate import People, read_people
 from dca_surv.progress import track
+from dca_surv.read.arrays import Flags, Floats
 from dca_surv.spec.settings import Settings, fold_column
 from dca_surv.spec.values import listed
 from dca_surv.threads import in_threads

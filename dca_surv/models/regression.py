@@ -9,7 +9,6 @@ import numpy as np
 
 from dca_surv.errors import InputError
 from dca_surv.estimate.binned import COMPETING, EVENT
-from dca_surv.estimate.compiled import Flags, Floats, Integers
 from dca_surv.estimate.cox import Cox, RiskSets, Steps
 from dca_surv.estimate.incidence import Jumps
 from dca_surv.estimate.logistic import Logistic
@@ -17,6 +16,7 @@ from dca_surv.estimate.newton import Fit, maximise
 from dca_surv.formula.design import Constants, Design
 from dca_surv.models.hazards import check_follow_up
 from dca_surv.people.gate import People
+from dca_surv.read.arrays import Flags, Floats, Integers
 from dca_surv.read.names import quoted_few
 from dca_surv.spec.settings import Settings
 from dca_surv.threads import in_threads

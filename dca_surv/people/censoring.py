@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from dca_surv.errors import InputError, warn
-from dca_surv.estimate.compiled import Floats, Integers
 from dca_surv.estimate.dependence import Periods, ranked_predictors
 from dca_surv.estimate.net_benefit import gap
 from dca_surv.formula.design import Design
@@ -16,6 +15,7 @@ from dca_surv.people.design import Leaving
 from dca_surv.people.gate import People
 from dca_surv.people.precision import cuts_reached
 from dca_surv.present.numbers import figures, share
+from dca_surv.read.arrays import Floats, Integers
 from dca_surv.spec.limits import refuse_over_limit
 from dca_surv.spec.settings import Settings
 from dca_surv.threads import in_threads

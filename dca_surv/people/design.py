@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 
 from dca_surv.errors import InputError
 from dca_surv.estimate.censoring import CensoringModel
-from dca_surv.estimate.compiled import Flags, Floats, Integers
 from dca_surv.estimate.dependence import risk_strata
 from dca_surv.estimate.population import Population
 from dca_surv.estimate.ranks import moved
+from dca_surv.read.arrays import Flags, Floats, Integers
 from dca_surv.read.column import Column
 from dca_surv.read.faults import refuse_rows
 from dca_surv.spec.limits import refuse_over_limit

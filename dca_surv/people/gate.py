@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from dca_surv.errors import InputError
 from dca_surv.estimate.binned import EVENT
-from dca_surv.estimate.compiled import BLOCK, Flags, Floats, Integers, kernel, read_only, total_of
+from dca_surv.estimate.compiled import BLOCK, kernel, read_only, total_of
 from dca_surv.estimate.population import Population
 from dca_surv.formula.parse import parse_formula
 from dca_surv.people.design import ORIGINAL, Leaving, cluster_codes, copy_codes, refuse_unsupported
@@ -17,6 +17,7 @@ from dca_surv.people.groups import Groups
 from dca_surv.people.outcome import MISSING, statuses
 from dca_surv.people.precision import tidy_times
 from dca_surv.people.totals import Totals, refuse_unusable
+from dca_surv.read.arrays import Flags, Floats, Integers
 from dca_surv.read.column import Column
 from dca_surv.read.faults import refuse_rows
 from dca_surv.read.labels import Labels

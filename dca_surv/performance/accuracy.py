@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from dca_surv.estimate.compiled import Floats
 from dca_surv.estimate.influence import Measure
 from dca_surv.estimate.intervals import Uncertain, critical_value
 from dca_surv.estimate.population import Population
 from dca_surv.estimate.uncertainty import Estimate
+from dca_surv.read.arrays import Floats
 
 
 def unknown(population: Population) -> Measure:

@@ -7,11 +7,11 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from dca_surv.estimate.compiled import Floats
 from dca_surv.estimate.influence import Measure
 from dca_surv.estimate.population import Population
 from dca_surv.performance.accuracy import unknown
 from dca_surv.performance.links import Link, Terms, link_of
+from dca_surv.read.arrays import Floats
 
 Basis: TypeAlias = Callable[[Floats], list[Floats]]
 

@@ -5,13 +5,13 @@ from itertools import combinations
 
 import numpy as np
 
-from dca_surv.estimate.compiled import Floats
 from dca_surv.estimate.influence import Measure
 from dca_surv.estimate.intervals import Uncertain
 from dca_surv.estimate.population import Population
 from dca_surv.formula.transforms import BASES, SPLINE
 from dca_surv.performance.quantiles import quantiles
 from dca_surv.performance.regression import Basis, Regression, blocks
+from dca_surv.read.arrays import Floats
 
 # Harrell's percentiles for four and three knots, and then a straight line. Where few events lie
 # beyond a knot, the best fit can be infinite.

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dca_surv.estimate.compiled import Floats, Integers
 from dca_surv.estimate.influence import Measure
 from dca_surv.estimate.intervals import Uncertain
 from dca_surv.estimate.population import Population
@@ -16,6 +15,7 @@ from dca_surv.performance.discrimination import auc, c_index
 from dca_surv.performance.links import link_of
 from dca_surv.performance.regression import Regression
 from dca_surv.performance.smooth import Smooth, smooth
+from dca_surv.read.arrays import Floats, Integers
 
 MEASURES = ("oe_ratio", "auc", "brier", "scaled_brier", "c_index", "intercept", "slope")
 PAIRED = ("auc", "c_index", "brier")

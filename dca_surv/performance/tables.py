@@ -11,12 +11,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from dca_surv.estimate.compiled import Floats, Integers
 from dca_surv.estimate.intervals import Uncertain, critical_value
 from dca_surv.estimate.population import Population
 from dca_surv.estimate.ranks import count_reached
 from dca_surv.estimate.uncertainty import Estimate, status
 from dca_surv.people.precision import cuts_reached
+from dca_surv.read.arrays import Floats, Integers
 
 _MOST_BARS, _MOST_POINTS = 50, 100
 _ROUND_STEPS = (1e-5, 2e-5, 5e-5, 1e-4, 2e-4, 5e-4, 0.001, 0.002, 0.005, 0.01, 0.02)

@@ -1,4 +1,4 @@
-"""Names for the kinds of NumPy array that columns give."""
+"""Names for the kinds of NumPy array. They load neither pandas nor Numba."""
 
 from typing import Any, TypeAlias
 

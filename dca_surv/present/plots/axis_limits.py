@@ -5,7 +5,8 @@ from statistics import median_low
 
 import numpy as np
 
-from dca_surv.present.plots.traces import FEW_THRESHOLDS, Trace, Values
+from dca_surv.present.plots.traces import FEW_THRESHOLDS, Trace
+from dca_surv.read.arrays import Floats
 
 _WHOLE_SCALE = 0.9  # thresholds that run past this were not chosen for a decision
 _NEGLIGIBLE = 0.04  # of the largest signal
@@ -15,13 +16,13 @@ _MARGIN = 0.05
 _OUT_OF_SCALE = 3  # times the height of the typical panel
 
 
-def last_informative(thresholds: Values, signal: Values) -> float:
+def last_informative(thresholds: Floats, signal: Floats) -> float:
     """The highest threshold with a signal of some size; if it is all 0, the highest with any."""
     large = signal >= _NEGLIGIBLE * np.nanmax(signal, initial=0)
     return float(thresholds[large].max(initial=0))
 
 
-def thresholds_in_view(thresholds: Values, informative: float) -> Values:
+def thresholds_in_view(thresholds: Floats, informative: float) -> Floats:
     """All of a range that the user chose; of the whole scale, the part that says something."""
     if thresholds[-1] <= _WHOLE_SCALE or len(thresholds) <= FEW_THRESHOLDS:
         return thresholds
@@ -31,7 +32,7 @@ def thresholds_in_view(thresholds: Values, informative: float) -> Values:
     return thresholds[: max(count, _FEWEST_IN_VIEW)]
 
 
-def x_limits(shown: Values) -> tuple[float, float]:
+def x_limits(shown: Floats) -> tuple[float, float]:
     """From 0 if that is near, and with room for whole markers if there are any."""
     first, last = float(shown[0]), float(shown[-1])
     margin = _MARGIN * (last - first or 1) * (len(shown) <= FEW_THRESHOLDS)

@@ -14,7 +14,8 @@ from dca_surv.estimate.net_benefit import odds
 from dca_surv.present.panels import Panels, by_panel, without_lone_horizon
 from dca_surv.present.plots import axis_limits, style
 from dca_surv.present.plots.sheet import characters_in, near_square, sheet
-from dca_surv.present.plots.traces import Trace, Values, draw_traces, legend_handles
+from dca_surv.present.plots.traces import Trace, draw_traces, legend_handles
+from dca_surv.read.arrays import Floats
 
 _REFERENCE_PENS = {"treat_all": style.SOLID_REFERENCE, "treat_none": style.DASHED_REFERENCE}
 _HARM_BENEFIT_LINES = 2.5
@@ -184,7 +185,7 @@ def _grid_columns(keys: list[tuple[Any, Any]], quantities: int) -> int:
     return near_square(count)
 
 
-def _thresholds_shown(parts: list[pd.DataFrame], kind: _Kind, least: float) -> Values:
+def _thresholds_shown(parts: list[pd.DataFrame], kind: _Kind, least: float) -> Floats:
     signals = [kind.signal(rows) for rows in parts]
     firm = [each.where(rows["status"] == "ok") for each, rows in zip(signals, parts, strict=True)]
     if not any(each.notna().any() for each in firm):
@@ -217,8 +218,8 @@ def _traces(
 
 
 def _ribbons(
-    part: pd.DataFrame, rows: pd.DataFrame, column: str, per: int, y: Values
-) -> dict[str, Values]:
+    part: pd.DataFrame, rows: pd.DataFrame, column: str, per: int, y: Floats
+) -> dict[str, Floats]:
     """The frame's intervals, on the scale of `column` if they hold there."""
     centre, unit = y / per, np.full_like(y, per)
     if column in ("standardized_net_benefit", "net_intervention_avoided"):
@@ -236,7 +237,7 @@ def _ribbons(
     }
 
 
-def _dress(ax: Axes, shown: Values, title: list[str], harm_benefit: bool) -> None:
+def _dress(ax: Axes, shown: Floats, title: list[str], harm_benefit: bool) -> None:
     style.style_axes(ax)
     style.percent_axis(ax.xaxis)
     if len(shown) == 1:

@@ -8,15 +8,11 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.transforms import ScaledTranslation, Transform
-from numpy.typing import NDArray
 
 from dca_surv.present.numbers import percent
 from dca_surv.present.plots.sheet import figure_of
 from dca_surv.present.plots.style import Pen
-
-# Not the estimator's alias, whose module would bring in Numba.
-Values = NDArray[np.float64]
-Mask = NDArray[np.bool_]
+from dca_surv.read.arrays import Flags, Floats
 
 FEW_THRESHOLDS = 8  # up to here each is marked, since a line alone would suggest values between
 _FAINT = 0.38
@@ -32,10 +28,10 @@ class Trace:
 
     label: str
     pen: Pen
-    x: Values
-    y: Values
-    sparse: Mask
-    ribbons: dict[str, Values]
+    x: Floats
+    y: Floats
+    sparse: Flags
+    ribbons: dict[str, Floats]
     reference: bool = False
 
     def smoothed(self, reach: int) -> "Trace":
@@ -49,7 +45,7 @@ class Trace:
         return replace(self, y=_smooth(self.x, self.y, reach), ribbons=ribbons)
 
     @property
-    def dots(self) -> Mask:
+    def dots(self) -> Flags:
         """The points that need a marker to be seen for what they are."""
         known = np.isfinite(self.y)
         if self.reference:
@@ -142,22 +138,22 @@ def _draw_ribbons(ax: Axes, trace: Trace, place: Transform, strength: float) -> 
             ax.vlines(*bars, colors=colour, linewidth=width, alpha=0.35, transform=place)
 
 
-def _stretches(trace: Trace) -> list[tuple[Mask, float]]:
+def _stretches(trace: Trace) -> list[tuple[Flags, float]]:
     """The points to draw in full and, if any, faintly. The faint ones reach over to join up."""
     firm = (~trace.sparse, 1.0)
     return [firm, (trace.sparse | _beside(trace.sparse), _FAINT)] if trace.sparse.any() else [firm]
 
 
-def _beside(mask: Mask) -> Mask:
+def _beside(mask: Flags) -> Flags:
     padded = np.pad(mask, 1)
     return padded[:-2] | padded[2:]
 
 
-def _isolated(known: Mask) -> Mask:
+def _isolated(known: Flags) -> Flags:
     return known & ~_beside(known)
 
 
-def _smooth(x: Values, y: Values, reach: int) -> Values:
+def _smooth(x: Floats, y: Floats, reach: int) -> Floats:
     """Each unbroken run on its own, so that nothing is carried across a gap."""
     result = y.copy()
     ends = np.flatnonzero(np.diff(np.isfinite(y), prepend=False, append=False))
@@ -167,7 +163,7 @@ def _smooth(x: Values, y: Values, reach: int) -> Values:
     return result
 
 
-def _local_line(x: Values, y: Values, reach: int) -> Values:
+def _local_line(x: Floats, y: Floats, reach: int) -> Floats:
     weights = (1 - np.abs(np.arange(-reach, reach + 1) / (reach + 1)) ** 3) ** 3
     x = x - x[0]
     total, *sums = (
