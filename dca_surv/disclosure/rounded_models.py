@@ -26,17 +26,17 @@ def released_models(
     for label, model in models.items():
         exposure = exposure_in(model)
         stored = None if exposure.refusal else to_store(model)
-        frame = model.coefficients()
         if rounding:
             if stored is None:  # the name of a term may be that of a few people
                 continue
             model = with_coefficients(model, partial(_coarsened, rounding=rounding))
-            coarse, frame = to_store(model, _DIGITS), model.coefficients()
+            coarse = to_store(model, _DIGITS)
             # A file that lacked a withheld term would give its people the wrong risk.
             is_whole = all(coarse.event[name].se or not c.se for name, c in stored.event.items())
             is_safe = is_whole and not exposure.has_counting_means
             stored = _with_coarse_baselines(coarse, rounding, counts) if is_safe else None
-            # The intercept follows from the baseline, which is coarsened only in the file.
+        frame = model.coefficients()
+        if rounding:  # the intercept follows from the baseline, which is coarsened only in the file
             frame = frame[frame["se"].notna() | (frame["term"] != "intercept")]
         frames.append(frame.assign(model=label)[["model", *frame]])
         texts |= {label: text_of(stored)} if stored else {}

@@ -14,7 +14,7 @@ import numpy as np
 
 from dca_surv.estimate import cox
 from dca_surv.estimate.compiled import kernel
-from dca_surv.estimate.newton import LARGEST_LINEAR, Fit, centre
+from dca_surv.estimate.newton import LARGEST_LINEAR, Fit, centre, linear_predictor
 from dca_surv.estimate.ranks import count_reached, distinct, moved, sort_by_code
 from dca_surv.read.arrays import Flags, Floats, Integers
 
@@ -224,8 +224,7 @@ class CensoringWeights:
 
 def _chained(by_row: Floats, first: Floats, second: Floats) -> Floats:
     """`(first @ by_row) @ second`, without the threads that BLAS starts for long vectors."""
-    result: Floats = np.einsum("c,cr->r", np.einsum("cr,r->c", first, by_row), second)
-    return result
+    return linear_predictor(np.einsum("cr,r->c", first, by_row), second)
 
 
 def _inverse_chance(cumulative_hazard: Floats) -> Floats:

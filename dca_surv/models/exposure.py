@@ -12,6 +12,7 @@ from dca_surv.formula.transforms import BASES
 from dca_surv.models.regression import Outcomes
 from dca_surv.read.arrays import Flags, Floats, Integers
 from dca_surv.read.names import quoted_few
+from dca_surv.read.numbers import has_few_values
 from dca_surv.spec.limits import FEWEST_TO_DESCRIBE
 from dca_surv.threads import in_threads
 
@@ -72,8 +73,7 @@ def exposure_of(
 
 
 def _counts_people(values: Floats) -> bool:
-    # The first people settle it for most columns, without hashing the rest.
-    return all(len(pd.unique(some)) <= _MOST_VALUES_THAT_COUNT for some in (values[:999], values))
+    return has_few_values(values, _MOST_VALUES_THAT_COUNT)
 
 
 def _small_category(design: Design, kinds: Mapping[Factor, Integers], copies: int) -> str | None:

@@ -9,6 +9,7 @@ import pandas as pd
 from dca_surv.people.gate import People
 from dca_surv.read.arrays import Flags
 from dca_surv.read.column import Column
+from dca_surv.read.numbers import has_few_values
 from dca_surv.spec.limits import FEWEST_TO_DESCRIBE
 
 _MOST_NUMBERS_AS_LEVELS = 5
@@ -28,7 +29,7 @@ def describe(people: People, case: Flags, names: Sequence[str]) -> pd.DataFrame:
 def _rows(column: Column, kept: Any, case: Flags) -> Iterator[tuple[Any, ...]]:
     kinds = {"everyone": slice(None), "events": case}
     numbers = column.numbers[kept].astype(float) if column.is_number else None
-    if numbers is not None and _takes_many_values(numbers):
+    if numbers is not None and not has_few_values(numbers, _MOST_NUMBERS_AS_LEVELS):
         gaps = np.isnan(numbers)
         spread = float(np.ptp(numbers[~gaps]))
         for kind, who in kinds.items():
@@ -50,10 +51,3 @@ def _rows(column: Column, kept: Any, case: Flags) -> Iterator[tuple[Any, ...]]:
     for level, has in levels.items():
         for kind, who in kinds.items():
             yield column.name, level, kind, np.count_nonzero(has[who]), None, None, None
-
-
-def _takes_many_values(numbers: Any) -> bool:
-    # The first rows settle it for most columns, without hashing the rest.
-    return any(
-        pd.Series(some).nunique() > _MOST_NUMBERS_AS_LEVELS for some in (numbers[:999], numbers)
-    )

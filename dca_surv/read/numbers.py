@@ -1,7 +1,11 @@
 """Text to numbers, with a decimal point or a decimal comma."""
 
+from typing import Any
+
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from dca_surv.errors import InputError
 from dca_surv.read.faults import refuse_rows
@@ -60,3 +64,9 @@ class DecimalMarks:
                     column=name,
                 )
         return None
+
+
+def has_few_values(numbers: NDArray[Any], most: int) -> bool:
+    """Whether there are at most so many different ones, apart from NaN."""
+    # The first rows settle it for most columns, without hashing the rest.
+    return all(pd.Series(some).nunique() <= most for some in (numbers[:999], numbers))
